@@ -1,0 +1,45 @@
+"""Every workaround for the OpenMMLab stack. Each module states the fault that it cures."""
+
+from functools import cache
+from importlib.util import find_spec
+
+from mra_mm.errors import UserError
+
+
+def require(*packages: str) -> None:
+    """Stop with the install command when a part of the stack is missing."""
+    if missing := [package for package in packages if find_spec(package) is None]:
+        raise UserError(
+            f'Not installed: {", ".join(missing)}. In the mra_mm checkout, run pip install ".[openmmlab]", '
+            'or pip install ".[onedl]" for the maintained fork.'
+        )
+
+
+@cache
+def prepare_engine() -> None:
+    require("mmengine")
+    from .checkpoints import load_checkpoints_safely
+    from .inheritance import allow_inheritance
+
+    allow_inheritance()
+    load_checkpoints_safely()
+
+
+@cache
+def prepare_classification() -> None:
+    require("mmengine", "mmcv", "mmpretrain")
+    from .multimodal import skip_broken_multimodal_models
+
+    prepare_engine()
+    skip_broken_multimodal_models()
+
+
+@cache
+def prepare_detection() -> None:
+    require("mmengine", "mmcv", "mmdet")
+    from .multimodal import skip_broken_multimodal_models
+    from .ops import supply_ops
+
+    prepare_engine()
+    skip_broken_multimodal_models()  # mmdet imports mmpretrain's models when they are installed
+    supply_ops()

@@ -1,0 +1,107 @@
+"""Class counts, taken from the training set: their one source."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from mra_mm.errors import UserError
+
+
+@dataclass(frozen=True)
+class ClassCounts:
+    """What the training set holds of each class. Every tuple is indexed by label."""
+
+    names: tuple[str, ...]
+    ids: tuple[int, ...]  # category ids in the annotation file
+    images: tuple[int, ...]
+    instances: tuple[int, ...]
+    num_images: int  # images with at least one instance
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "ClassCounts":
+        return cls(**{key: value if key == "num_images" else tuple(value) for key, value in stored.items()})
+
+
+class NeedsCounts:
+    """Mixin of a module or metric to which `ClassCountsHook` hands the counts."""
+
+    needs_counts_at_test: bool = False
+    _counts: ClassCounts | None = None
+
+    def set_counts(self, counts: ClassCounts) -> None:
+        self._counts = counts
+
+    @property
+    def counts(self) -> ClassCounts:
+        if self._counts is None:
+            raise UserError(
+                f"{type(self).__name__} needs the training set's class counts. Run it with mra-mm, add "
+                'custom_hooks = [dict(type="ClassCountsHook")] to the config, or call its set_counts().'
+            )
+        return self._counts
+
+
+def count_classes(dataset: Any) -> ClassCounts:
+    """Count a data set's classes. Wrappers that repeat images do not change the counts."""
+    parts = _distinct_parts(dataset)
+    names = tuple(dataset.metainfo.get("classes") or ())
+    ids = tuple(dataset.metainfo.get("category_ids") or ())
+    if any(tuple(part.metainfo.get("classes") or ()) != names for part in parts):
+        raise UserError("The concatenated training sets have different classes. Give them one list of categories.")
+    image_index, labels = _concatenated_labels(parts)
+    if not len(labels):
+        raise UserError("The training set has no labelled sample. Check its ann_file, data_root and classes.")
+    names = names or tuple(str(label) for label in range(labels.max() + 1))
+    size = len(names)
+    if len(wrong := labels[(labels < 0) | (labels >= size)]):
+        raise UserError(f"The training set has the label {wrong[0]}, but its {size} classes take 0 to {size - 1}.")
+    return ClassCounts(
+        names=tuple(str(name) for name in names),
+        ids=tuple(int(id_) for id_ in ids or range(size)),
+        images=tuple(np.bincount(np.unique(image_index * size + labels) % size, minlength=size).tolist()),
+        instances=tuple(np.bincount(labels, minlength=size).tolist()),
+        num_images=len(np.unique(image_index)),
+    )
+
+
+def instance_labels(dataset: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Return the index in `dataset` and the label of each instance. Crowds and ignored instances are left out."""
+    if hasattr(dataset, "instance_labels"):
+        image_index, labels = dataset.instance_labels()
+    elif hasattr(dataset, "datasets"):
+        return _concatenated_labels(dataset.datasets)
+    else:
+        per_image = [_labels_of(dataset.get_data_info(index)) for index in range(len(dataset))]
+        image_index = np.repeat(np.arange(len(per_image)), [len(labels) for labels in per_image])
+        labels = [label for labels in per_image for label in labels]
+    return np.asarray(image_index, np.int64), np.asarray(labels, np.int64)
+
+
+def _labels_of(info: dict[str, Any]) -> list[int]:
+    if "gt_label" in info:
+        return np.atleast_1d(info["gt_label"]).tolist()
+    return [instance["bbox_label"] for instance in info.get("instances", ()) if not instance.get("ignore_flag")]
+
+
+def _concatenated_labels(parts: list[Any]) -> tuple[np.ndarray, np.ndarray]:
+    starts = np.cumsum([0, *map(len, parts)])
+    indices, labels = zip(*map(instance_labels, parts), strict=True)
+    return np.concatenate([index + start for index, start in zip(indices, starts, strict=False)]), np.concatenate(
+        labels
+    )
+
+
+def _distinct_parts(dataset: Any) -> list[Any]:
+    """Strip the stock wrappers. A fold of a data set is a selection, not a repetition, so it stays."""
+    if hasattr(dataset, "datasets"):
+        return [part for child in dataset.datasets for part in _distinct_parts(child)]
+    if hasattr(dataset, "dataset") and not hasattr(dataset, "num_splits"):
+        return _distinct_parts(dataset.dataset)
+    return [dataset]

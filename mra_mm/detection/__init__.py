@@ -1,0 +1,5 @@
+"""mmdet plug-ins. Importing this package registers them."""
+
+from mra_mm.compat import prepare_detection
+
+prepare_detection()

@@ -1,0 +1,138 @@
+"""mmengine's runner, with our hooks, safe checkpoints, whole-schedule scaling and CPU ranks."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+import torch
+from mmengine.dist import barrier, is_distributed, master_only
+from mmengine.hooks import CheckpointHook
+from mmengine.logging import MMLogger
+from mmengine.registry import RUNNERS
+from mmengine.runner import CheckpointLoader, Runner
+from torch import nn
+
+from mra_mm.compat.gloo import start_gloo
+from mra_mm.errors import UserError
+
+from .checkpoints import PlainCheckpointHook, last_checkpoint, publish, set_aside_earlier_run
+from .counts_hook import ClassCountsHook
+from .schedule import stretch, stretch_loop, stretch_schedulers
+from .seed_hook import StepSeedHook
+
+# Hundreds of lines at each start. The log file keeps them.
+FILE_ONLY_MESSAGES = ("\n-----", "Config:", "Hooks will be executed")
+
+
+@RUNNERS.register_module()
+class LongTailRunner(Runner):
+    """Attributes:
+    metrics: The results of the latest validation or test.
+    resume_step: The step that training goes on from, known before the data loader starts.
+    """
+
+    _load_from: str | None
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        self.metrics: dict[str, Any] = {}
+        self.resume_step = 0
+        self._starts_anew = False
+        super().__init__(*args, **kwargs)
+        for hook_type in (ClassCountsHook, StepSeedHook, PlainCheckpointHook):
+            if not any(isinstance(hook, hook_type) for hook in self.hooks):
+                self.register_hook(hook_type())
+
+    def setup_env(self, env_cfg: dict[str, Any]) -> None:
+        if self.distributed and not is_distributed() and not torch.cuda.is_available():
+            start_gloo(self.launcher)
+        super().setup_env(env_cfg)
+
+    def wrap_model(self, model_wrapper_cfg: dict[str, Any] | None, model: nn.Module) -> nn.Module:
+        if self.distributed and model_wrapper_cfg is None and not torch.cuda.is_available():
+            model_wrapper_cfg = dict(
+                type="CPUDistributedDataParallel",
+                broadcast_buffers=False,
+                find_unused_parameters=self.cfg.get("find_unused_parameters", False),
+            )
+        return super().wrap_model(model_wrapper_cfg, model)
+
+    def build_logger(self, *args: Any, **kwargs: Any) -> MMLogger:
+        logger = super().build_logger(*args, **kwargs)
+        for handler in logger.handlers:
+            if not isinstance(handler, logging.FileHandler):
+                handler.addFilter(lambda record: not str(record.msg).startswith(FILE_ONLY_MESSAGES))
+        return logger
+
+    def call_hook(self, fn_name: str, **kwargs: Any) -> None:
+        if "metrics" in kwargs:
+            self.metrics = dict(kwargs["metrics"])
+        super().call_hook(fn_name, **kwargs)
+
+    def train(self) -> nn.Module:
+        if self._resume:
+            self._load_from = self._load_from or last_checkpoint(self.work_dir)
+        self._starts_anew = not (self._resume and self._load_from)
+        if not self._starts_anew:
+            self._adopt_resumed_run()
+        self._scale_schedule()
+        return super().train()
+
+    def load_or_resume(self) -> None:
+        super().load_or_resume()
+        if self._starts_anew:
+            self._starts_anew = False
+            barrier()  # `load_from` may be among the files that move
+            if self.rank == 0 and (folder := set_aside_earlier_run(Path(self.work_dir), f"before_{self.timestamp}")):
+                self.logger.warning(f"The earlier run's checkpoints were moved to {folder}. --resume continues a run.")
+
+    @master_only
+    def save_checkpoint(self, out_dir: str, filename: str, *args: Any, **kwargs: Any) -> None:
+        kwargs["meta"] = {**(kwargs.get("meta") or {}), "total_batch": self._total_batch()}
+        if "://" in str(out_dir):
+            super().save_checkpoint(out_dir, filename, *args, **kwargs)
+            return
+        partial = Path(out_dir, f"{filename}.partial")
+        try:
+            super().save_checkpoint(out_dir, partial.name, *args, **kwargs)
+            publish(partial, Path(out_dir, filename))
+        finally:
+            partial.unlink(missing_ok=True)
+
+    def _total_batch(self) -> int:
+        loader = self._train_dataloader
+        per_rank = loader["batch_size"] if isinstance(loader, dict) else loader.batch_sampler.batch_size
+        return self.world_size * per_rank
+
+    def _adopt_resumed_run(self) -> None:
+        """Take the checkpoint's seed before the sampler is built. mmengine takes it after, so the order changes."""
+        meta = CheckpointLoader.load_checkpoint(self._load_from, map_location="cpu").get("meta", {})
+        if "iter" not in meta:
+            raise UserError(f"{self._load_from} holds weights only, so it cannot be resumed. Use load_from alone.")
+        if meta.get("total_batch", self._total_batch()) != self._total_batch():
+            raise UserError(
+                f"{self._load_from} was trained with a total batch of {meta['total_batch']}, and this run has "
+                f"{self._total_batch()}, so its step count means something else. Change batch_size or the ranks to match."
+            )
+        self.resume_step = meta["iter"]
+        if meta.get("seed") is not None:
+            self._randomness_cfg = {**self._randomness_cfg, "seed": meta["seed"]}
+            self.set_randomness(**self._randomness_cfg)
+
+    def _scale_schedule(self) -> None:
+        """Keep the number of images seen. mmengine scales the rate alone, so one GPU would see an eighth of them."""
+        scaling, loop = self.auto_scale_lr or {}, self._train_loop
+        if not scaling.get("enable") or not isinstance(loop, dict) or "max_iters" not in loop:
+            return
+        factor = scaling["base_batch_size"] / self._total_batch()
+        if factor == 1:
+            return
+        stretch_loop(loop, factor)
+        stretch_schedulers(self.param_schedulers, factor)
+        for hook in self.hooks:
+            if isinstance(hook, CheckpointHook) and not hook.by_epoch:
+                hook.interval = stretch(hook.interval, factor)
+        self.logger.info(
+            f"The schedule is written for a total batch of {scaling['base_batch_size']}, and this run has "
+            f"{self._total_batch()}: steps, milestones and warm-up are multiplied by {factor:g}, to {loop['max_iters']} "
+            "steps, and the rate is divided by it. auto_scale_lr.enable=False takes the numbers as written."
+        )

@@ -1,0 +1,16 @@
+"""Repeat-factor sampling (Gupta et al., CVPR 2019)."""
+
+import torch
+from torch import Tensor
+
+
+def repeat_factors(frequencies: Tensor, image_index: Tensor, labels: Tensor, size: int, threshold: float) -> Tensor:
+    """Return the (size,) expected draws of each image an epoch: its classes' largest `max(1, sqrt(t / f))`.
+
+    Args:
+        frequencies: (C,) fraction of the images that hold each class.
+        image_index: (K,) image of each instance.
+        labels: (K,) class of each instance.
+    """
+    per_instance = (threshold / frequencies.double()[labels]).sqrt()
+    return torch.ones(size, dtype=torch.float64).scatter_reduce(0, image_index, per_instance, "amax")
