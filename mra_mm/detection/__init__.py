@@ -3,3 +3,5 @@
 from mra_mm.compat import prepare_detection
 
 prepare_detection()
+
+from . import datasets, evaluation, transforms  # noqa: E402, F401

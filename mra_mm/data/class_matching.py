@@ -1,0 +1,47 @@
+"""Matching a training set's classes to those of another annotation file."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from mra_mm.data.annotations import Annotations
+from mra_mm.data.groups import group_indices
+from mra_mm.errors import UserError
+
+
+def match_classes(names: Sequence[str], ids: Sequence[int], annotations: Annotations) -> list[int | None]:
+    """Return the category id in ``annotations`` of each training class, or None where the file lacks it.
+
+    Classes match by id. Files that were exported one by one may number the same names differently, though. They
+    match by name if that is unambiguous, and are refused if not.
+    """
+    name_of_id = dict(zip(annotations.category_ids.tolist(), annotations.names, strict=True))
+    id_of_name = {name: id_ for id_, name in name_of_id.items()}
+    moved = [(n, i) for n, i in zip(names, ids, strict=True) if n in id_of_name and name_of_id.get(i) != n]
+    if not moved:
+        return [id_ if id_ in name_of_id else None for id_ in ids]
+    if len(set(names)) == len(names) and len(id_of_name) == len(name_of_id) and id_of_name.keys() <= set(names):
+        return [id_of_name.get(name) for name in names]
+    name, id_ = moved[0]
+    raise UserError(
+        f"The class {name!r} has id {id_} in the training set but id {id_of_name[name]} in {annotations.path}, and "
+        "the names do not match one to one either. Export both files with one list of categories."
+    )
+
+
+def groups_from_counts(
+    annotations: Annotations, ids: Sequence[int | None], image_counts: Sequence[int], thresholds: Sequence[int]
+) -> np.ndarray:
+    """Return "r", "c" or "f" for each label of ``annotations``, from the training images of the classes ``ids``."""
+    count_of_id = dict(zip(ids, image_counts, strict=True))
+    counts = [count_of_id.get(id_, 0) for id_ in annotations.category_ids.tolist()]
+    return np.array(["r", "c", "f"])[group_indices(counts, thresholds)]
+
+
+def groups_from_file(annotations: Annotations, training: Annotations, thresholds: Sequence[int]) -> np.ndarray:
+    """Like ``groups_from_counts``, counting the images of a training file."""
+    images, labels = training.instance_labels()
+    size = len(training.names)
+    counts = np.bincount(np.unique(images * size + labels) % size, minlength=size).tolist()
+    ids = match_classes(training.names, training.category_ids.tolist(), annotations)
+    return groups_from_counts(annotations, ids, counts, thresholds)

@@ -1,0 +1,51 @@
+"""Typed reading of large JSON files, with errors that name the file and the record."""
+
+import codecs
+import json
+from io import BufferedReader
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from mra_mm.errors import UserError
+
+MAX_FILE_BYTES = 32 * 2**30
+
+
+def open_json(path: str | Path) -> BufferedReader:
+    """Open a JSON file for reading, refusing one that is missing or past the size limit."""
+    try:
+        size = Path(path).stat().st_size
+        if size > MAX_FILE_BYTES:
+            raise UserError(f"{path} holds {size / 2**30:.0f} GiB; the limit is {MAX_FILE_BYTES >> 30} GiB. Split it.")
+        return open(path, "rb")
+    except OSError as error:
+        raise UserError(f"Cannot read {Path(path).absolute()}: {error.strerror}. Check the path.") from None
+
+
+def decode_json(data: Any, schema: Any, path: str | Path, expected: str) -> Any:
+    """Decode the buffer ``data`` as ``schema``. ``expected`` tells the user what the file should look like."""
+    view = memoryview(data)
+    view = view[3:] if view[:3] == codecs.BOM_UTF8 else view
+    decoder = msgspec.json.Decoder(schema, strict=False)
+    try:
+        try:
+            return decoder.decode(view)
+        except msgspec.DecodeError as error:
+            if isinstance(error, msgspec.ValidationError) or "truncated" in str(error):
+                raise
+            # Python writes NaN and Infinity, which JSON lacks. Re-encoded they are nulls, whose record msgspec names.
+            return decoder.decode(msgspec.json.encode(json.loads(bytes(view))))
+    except msgspec.ValidationError as error:
+        raise UserError(f"{path}: {describe(error)}. {expected}") from None
+    except (ValueError, RecursionError) as error:
+        raise UserError(f"{path} is not valid JSON ({error}). Export or download it again, as UTF-8.") from None
+
+
+def describe(error: msgspec.ValidationError, record: str = "") -> str:
+    """Reword a validation error. ``record`` locates the decoded value when it is only a part of its file."""
+    problem, _, place = str(error).partition(" - at `$")
+    place = (record + place.rstrip("`")).lstrip(".")
+    problem = problem.replace("got `null`", "got NaN, infinity or null")
+    return f"{place}: {problem}" if place else problem
