@@ -82,6 +82,11 @@ class Annotations:
         """Return the classes of which an image may hold instances that are not annotated."""
         return self._part("not_exhaustive_labels", "not_exhaustive_bounds", image)
 
+    def usable_boxes(self, rows: np.ndarray, images: np.ndarray | int) -> np.ndarray:
+        """Say which rows have a box to train on: as in mmdet, not one under a pixel wide or outside its image."""
+        x, y, w, h = self.boxes[rows].T
+        return (w >= 1) & (h >= 1) & (x < self.widths[images]) & (y < self.heights[images]) & (x + w > 0) & (y + h > 0)
+
     def instance_labels(self, images: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Return each instance's position in ``images`` (default: all) and its label. Crowds do not count."""
         images = np.arange(len(self.image_ids)) if images is None else images

@@ -20,6 +20,7 @@ Id = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
 Box = tuple[Coordinate, Coordinate, Coordinate, Coordinate]
 Side = Annotated[int, msgspec.Meta(ge=1, le=MAX_IMAGE_SIDE)]
 FileName = Annotated[str, msgspec.Meta(max_length=1024)]
+Flag = bool | Annotated[float, msgspec.Meta(ge=0, le=1)] | None
 NO_SEGMENTATION = msgspec.Raw(b"null")
 
 
@@ -45,8 +46,8 @@ class _Annotation(msgspec.Struct, gc=False):
     bbox: Box
     id: Id | None = None
     area: Annotated[float, msgspec.Meta(ge=-1e10, le=1e10)] | None = None
-    iscrowd: bool | None = False
-    ignore: bool | None = False
+    iscrowd: Flag = False
+    ignore: Flag = False
     # Kept as text: exact, and a fraction of the memory that Python floats would take.
     segmentation: msgspec.Raw = NO_SEGMENTATION
 

@@ -38,7 +38,7 @@ def cached_columns(path: str, parse: Callable[[bytes, str], Columns]) -> tuple[C
             return file.read()
 
         if os.fstat(file.fileno()).st_size < MIN_CACHED_BYTES:
-            return parse(read(), path), None
+            return parse(file.read(), path), None
         folder = cache_root() / hashlib.sha256(os.fsencode(os.path.realpath(path))).hexdigest()[:16]
         entry = folder / _entry_name(hashlib.file_digest(file, "sha256").hexdigest())
         if (columns := _try_map(entry)) is not None:

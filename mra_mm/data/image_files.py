@@ -43,10 +43,11 @@ def locate_images(annotations: Annotations, images: np.ndarray, root: str) -> di
         matches = spellings(folder).get(_loose(name), ())
         return os.path.join(folder, matches[0]) if len(matches) == 1 else None
 
-    renamed, missing = {}, []
+    renamed, missing, taken = {}, [], set(annotations.file_names.tolist())
     for image, raw in zip(images.tolist(), annotations.file_names[images].tolist(), strict=True):
         name = raw.decode()
-        if (found := find(name)) is None:
+        # Another record's image is no stand-in for a missing one.
+        if (found := find(name)) is None or (found != name and os.fsencode(found) in taken):
             missing.append(image)
         elif found != name:
             renamed[image] = found

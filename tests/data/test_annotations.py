@@ -66,7 +66,7 @@ def test_files_as_other_tools_write_them(path, encoding):
     file = tiny_file() | {"info": {"mean": float("nan")}}
     file["categories"][0]["name"] = "pâté NaN"
     file["images"][0] |= {"id": "9", "width": 60.0, "file_name": "sub\\a.png"}
-    file["annotations"][0] |= {"iscrowd": True, "category_id": 7.0}
+    file["annotations"][0] |= {"iscrowd": True, "ignore": 0.0, "category_id": 7.0}
     path.write_bytes(json.dumps(file, indent=2, ensure_ascii=False).replace("\n", "\r\n").encode(encoding))
     annotations = Annotations.load(path)
     assert annotations.names[2] == "pâté NaN"

@@ -30,12 +30,8 @@ class LazyInstances(Sequence[dict[str, Any]]):
 
     @cached_property
     def _rows(self) -> np.ndarray:
-        """The rows that can be trained on: as in mmdet, not a box that is under a pixel wide or outside the image."""
         rows = self._annotations.rows(self._image)
-        height, width = self._annotations.size(self._image)
-        x, y, w, h = self._annotations.boxes[rows].T
-        inside = (x < width) & (y < height) & (x + w > 0) & (y + h > 0)
-        return rows[inside & (w >= 1) & (h >= 1) & ~self._annotations.ignore[rows]]
+        return rows[self._annotations.usable_boxes(rows, self._image) & ~self._annotations.ignore[rows]]
 
     @cached_property
     def _instances(self) -> list[dict[str, Any]]:

@@ -47,7 +47,9 @@ class LongTailDetDataset(SeededDraws, BaseDetDataset):
             self._images = self._subset(self._indices)
         self._root = self.data_prefix.get("img", self.data_root or "")
         self._renamed = locate_images(self.annotations, self._images, self._root)
-        self._check_masks()
+        if not self.test_mode:
+            self._check_boxes()
+            self._check_masks()
         self.pipeline.transforms = [
             CheckedLoading(step, self.ann_file) if type(step) is LoadImageFromFile else step
             for step in self.pipeline.transforms
@@ -123,8 +125,17 @@ class LongTailDetDataset(SeededDraws, BaseDetDataset):
             print_log(f"filter_cfg leaves out {(~keep).sum()} of the {len(keep)} images of {self.ann_file}.", "current")
         return np.flatnonzero(keep)
 
+    def _check_boxes(self) -> None:
+        lengths = np.diff(self.annotations.bounds)
+        usable = self.annotations.usable_boxes(np.arange(lengths.sum()), np.repeat(np.arange(len(lengths)), lengths))
+        problem = f"{self.ann_file}: {(~usable).sum()} of {len(usable)} boxes are under a pixel or outside their image."
+        if not usable.any():
+            raise UserError(f"{problem} A bbox is [x, y, width, height] in pixels, not in fractions of the image.")
+        if not usable.all():
+            print_log(f"{problem} Training leaves them out.", "current")
+
     def _check_masks(self) -> None:
-        if self.test_mode or not any(getattr(step, "with_mask", False) for step in self.pipeline.transforms):
+        if not any(getattr(step, "with_mask", False) for step in self.pipeline.transforms):
             return
         without = int((~self.annotations.has_mask).sum())
         if without == len(self.annotations.has_mask):

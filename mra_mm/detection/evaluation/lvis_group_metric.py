@@ -17,7 +17,7 @@ from mra_mm.data import scoring
 from mra_mm.data.annotations import Annotations
 from mra_mm.data.class_matching import groups_from_counts, groups_from_file
 from mra_mm.data.coco_format import positions
-from mra_mm.data.counts import NeedsCounts
+from mra_mm.data.counts import ClassCounts, NeedsCounts
 from mra_mm.data.groups import LVIS_THRESHOLDS
 from mra_mm.data.score_table import group_table
 from mra_mm.detection.evaluation.label_map import model_category_ids
@@ -77,9 +77,15 @@ class LVISGroupMetric(NeedsCounts, BaseMetric):
 
     @BaseMetric.dataset_meta.setter
     def dataset_meta(self, dataset_meta: dict[str, Any]) -> None:
-        self._dataset_meta = dataset_meta
+        self._dataset_meta, self._pass = dataset_meta, None
         if not self.ann_file:
             self._open((dataset_meta or {}).get("ann_file"))
+
+    def set_counts(self, counts: ClassCounts) -> None:
+        super().set_counts(counts)
+        self._pass = None
+        if self.dataset_meta is not None:
+            self._current_pass()  # classes that do not match stop a run before its first step
 
     @property
     def annotations(self) -> Annotations:

@@ -1,6 +1,6 @@
 """One image's predictions, checked and in the form that scoring and results files take."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -57,12 +57,35 @@ class Predictions:
         return encoded
 
     def _encode(self, masks: Any, chosen: list[int]) -> list[dict[str, Any]]:
-        masks = torch.as_tensor(masks)
         missing = [index for index in chosen if index not in self._encoded]
-        step = max(1, _MAX_PIXELS_AT_ONCE // max(1, masks[0].numel()))
-        for start in range(0, len(missing), step):
-            some = missing[start : start + step]
-            # RLE runs down the columns, and a GPU transposes for nothing.
-            batch = masks[some].bool().mT.contiguous().cpu().mT if masks.is_cuda else [masks[i].bool() for i in some]
-            self._encoded.update(zip(some, (rle_ops.encode(mask.numpy()) for mask in batch), strict=True))
+        self._encoded.update(zip(missing, encode_masks(torch.as_tensor(masks), missing), strict=True))
         return [self._encoded[index] for index in chosen]
+
+
+def encode_masks(masks: torch.Tensor, chosen: list[int]) -> Iterator[dict[str, Any]]:
+    """Yield the RLEs of some of the masks (N, H, W).
+
+    RLE runs down the columns, and nearly all the cost of encoding is the change to column-major order.
+    """
+    if masks.is_cpu:
+        canvas, arrays = np.zeros(masks.shape[1:], bool, order="F"), masks.numpy()
+        for index in chosen:
+            extent = _extent(arrays[index])
+            canvas[extent] = arrays[index][extent]
+            yield rle_ops.encode(canvas)
+            canvas[extent] = False
+        return
+    step = max(1, _MAX_PIXELS_AT_ONCE // masks[0].numel())
+    for start in range(0, len(chosen), step):
+        for transposed in masks[chosen[start : start + step]].bool().mT.contiguous().cpu().numpy():
+            yield rle_ops.encode(transposed.T)
+
+
+def _extent(mask: np.ndarray) -> tuple[slice, slice]:
+    rows = _span(mask.any(axis=1))
+    return rows, _span(mask[rows].any(axis=0))
+
+
+def _span(flags: np.ndarray) -> slice:
+    (places,) = flags.nonzero()
+    return slice(places[0], places[-1] + 1) if len(places) else slice(0, 0)

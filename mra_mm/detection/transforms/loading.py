@@ -1,5 +1,7 @@
 """Loading of boxes, labels and masks."""
 
+from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -27,11 +29,27 @@ class LoadInstances(LoadAnnotations):
         masks = [_usable_mask(instance) for instance in results.get("instances", ())]
         results["gt_ignore_flags"] = np.array([not mask for mask in masks], bool)
         if any(isinstance(mask, dict) for mask in masks):
-            bitmaps = [rle_ops.decode(to_rle(mask, height, width)) for mask in masks]
-            results["gt_masks"] = BitmapMasks(bitmaps, height, width)
+            results["gt_masks"] = _EncodedMasks([to_rle(mask, height, width) for mask in masks], height, width)
         else:
             polygons = [[np.array(part, np.float64) for part in mask or [[0] * 6]] for mask in masks]
             results["gt_masks"] = PolygonMasks(polygons, height, width)
+
+
+class _EncodedMasks(BitmapMasks):
+    """Bitmaps that iteration decodes one at a time: together, a large photograph's would take gigabytes."""
+
+    def __init__(self, rles: list[dict[str, Any]], height: int, width: int) -> None:
+        self._rles, self.height, self.width = rles, height, width
+
+    def __len__(self) -> int:
+        return len(self._rles)
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        return iter(self.masks) if "masks" in vars(self) else map(rle_ops.decode, self._rles)
+
+    @cached_property
+    def masks(self) -> np.ndarray:
+        return np.stack(list(self))
 
 
 def _usable_mask(instance: dict[str, Any]) -> Any:

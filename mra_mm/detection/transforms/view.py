@@ -42,13 +42,12 @@ class View:
         return mapped[:, [2, 1, 0, 3]] if self.flip else mapped
 
     def image(self, image: np.ndarray, fill: tuple[int, ...]) -> np.ndarray:
-        """Map an image (H, W, C). Its memory is laid out as (C, H, W), which saves ``PackDetInputs`` a slow copy."""
-        planes = cv2.split(self._crop(image))
-        canvas = np.empty((len(planes), *self.size), image.dtype)
-        for plane, out, value in zip(planes, canvas, fill, strict=False):
-            if self.target != (0, 0, *self.size[::-1]):
-                out.fill(value)
-            self._draw(plane, out, cv2.INTER_LINEAR)
+        """Map an image (H, W, 3). Its memory is laid out as (3, H, W), which saves ``PackDetInputs`` a slow copy."""
+        canvas = np.empty((3, *self.size), image.dtype)
+        if self.target != (0, 0, *self.size[::-1]):
+            canvas[:] = np.array(fill, image.dtype)[:, None, None]
+        part, planes = _crop(image, self.source), [_crop(plane, self.target) for plane in canvas]
+        cv2.split(cv2.resize(cv2.flip(part, 1) if self.flip else part, planes[0].shape[::-1]), planes)
         return canvas.transpose(1, 2, 0)
 
     def masks(self, masks: Any) -> Any:
@@ -56,8 +55,8 @@ class View:
         if isinstance(masks, BitmapMasks):
             mapped = BitmapMasks([], *self.size)
             mapped.masks = np.zeros((len(masks), *self.size), np.uint8)  # the constructor would copy it
-            for mask, out in zip(masks.masks, mapped.masks, strict=True):
-                self._draw(self._crop(mask).astype(np.uint8, copy=False), out, cv2.INTER_NEAREST_EXACT)
+            for mask, out in zip(masks, mapped.masks, strict=True):
+                self._draw_bitmap(mask, out)
             return mapped
         parts = [part for mask in masks.masks for part in mask]
         flat = self.points(np.concatenate([np.zeros(0), *parts])).astype(np.float32)
@@ -65,14 +64,17 @@ class View:
         pieces = (flat[stop - len(part) : stop] for part, stop in zip(parts, stops, strict=True))
         return PolygonMasks([[next(pieces) for _ in mask] for mask in masks.masks], *self.size)
 
-    def _crop(self, array: np.ndarray) -> np.ndarray:
-        x1, y1, x2, y2 = self.source
-        return array[y1:y2, x1:x2]
+    def _draw_bitmap(self, bitmap: np.ndarray, canvas: np.ndarray) -> None:
+        # A decoded RLE is column-major. OpenCV takes its transpose without a copy, which matters in a large photograph.
+        target = _crop(canvas, self.target)
+        columns = _crop(np.asfortranarray(bitmap, np.uint8), self.source).T
+        columns = cv2.resize(columns, target.shape, interpolation=cv2.INTER_NEAREST_EXACT)
+        cv2.transpose(columns[::-1] if self.flip else columns, target)
 
-    def _draw(self, plane: np.ndarray, canvas: np.ndarray, interpolation: int) -> None:
-        x1, y1, x2, y2 = self.target
-        plane = cv2.flip(plane, 1) if self.flip else plane
-        cv2.resize(plane, (x2 - x1, y2 - y1), dst=canvas[y1:y2, x1:x2], interpolation=interpolation)
+
+def _crop(array: np.ndarray, rectangle: tuple[int, int, int, int]) -> np.ndarray:
+    x1, y1, x2, y2 = rectangle
+    return array[y1:y2, x1:x2]
 
 
 def visible_box(masks: Any, index: int) -> tuple[float, float, float, float]:

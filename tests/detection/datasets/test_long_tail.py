@@ -172,6 +172,8 @@ def test_boxes_only(folder):
     ("change", "options", "message"),
     [
         ({"annotations": []}, {}, "no annotations to train on"),
+        ({"annotations": [{"image_id": 4, "category_id": 0, "bbox": [0.1, 0.1, 0.5, 0.5]}]}, {}, "not in fractions"),
+        ({"images": [tiny_file()["images"][0], tiny_file()["images"][1] | {"file_name": "A.png"}]}, {}, "missing"),
         ({}, {"filter_cfg": {"min_size": 99}}, "No image .* passes filter_cfg"),
         ({}, {"metainfo": {"classes": ("cat", "ant", "bee")}}, "the classes come from the file"),
     ],

@@ -1,4 +1,5 @@
 import copy
+import tracemalloc
 
 import cv2
 import numpy as np
@@ -15,6 +16,7 @@ from mra_mm.errors import UserError
 from tests.scoring_cases import rle_of
 
 from mmdet.datasets import transforms as stock  # isort: skip - needs the ops that mra_mm supplies
+from mmdet.structures.mask import BitmapMasks, PolygonMasks  # isort: skip
 from mmdet.structures.mask.mask_target import mask_target_single  # isort: skip
 
 HEIGHT, WIDTH = 90, 120
@@ -38,15 +40,27 @@ def test_loading_equals_stock(rle):
     results = scene(rle)
     results["instances"].append(results["instances"][0] | {"mask": [[1, 1, 2, 2]]})
     ours, expected = LoadInstances()(copy.deepcopy(results)), stock.LoadAnnotations(with_mask=True)(results)
-    assert type(ours["gt_masks"]).__name__ == ("BitmapMasks" if rle else "PolygonMasks")
+    assert isinstance(ours["gt_masks"], BitmapMasks if rle else PolygonMasks)
     assert np.array_equal(ours["gt_masks"].to_ndarray(), expected["gt_masks"].to_ndarray())
     assert ours["gt_ignore_flags"].tolist() == expected["gt_ignore_flags"].tolist() == [False, False, False, True]
+
+
+def test_rle_masks_of_a_large_image_are_never_all_decoded():
+    mask = rle_of([[0, 0, 1000, 0, 1000, 1000, 0, 1000]], 2000, 2000)
+    instances = [{"bbox": [0, 0, 1000, 1000], "bbox_label": 0, "ignore_flag": 0, "mask": mask}] * 30
+    results = {"img": np.zeros((2000, 2000, 3), np.uint8), "ori_shape": (2000, 2000), "instances": instances}
+    tracemalloc.start()
+    results = RandomView((100,), flip_prob=0, **PLAIN)(LoadInstances()(results))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert results["gt_masks"].areas.tolist() == [50 * 50] * 30
+    assert peak < 5 * 2000 * 2000
 
 
 def test_a_crowds_rle_does_not_force_bitmaps():
     results = scene(rle=True, instances=2)
     results["instances"][1]["ignore_flag"] = 1
-    assert type(LoadInstances()(results)["gt_masks"]).__name__ == "PolygonMasks"
+    assert isinstance(LoadInstances()(results)["gt_masks"], PolygonMasks)
 
 
 @pytest.mark.parametrize("flip", [0.0, 1.0])
