@@ -1,0 +1,4 @@
+# Class-balanced resampling.
+_base_ = "resnet32_erm.py"
+
+train_dataloader = dict(sampler=dict(type="ClassBalancedSampler"))

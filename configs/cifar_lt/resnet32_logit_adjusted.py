@@ -1,0 +1,4 @@
+# Logit adjustment at test time. It also tests a checkpoint of plain training.
+_base_ = "resnet32_erm.py"
+
+model = dict(head=dict(type="LogitAdjustedHead", tau=1.0))

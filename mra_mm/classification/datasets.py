@@ -1,0 +1,132 @@
+"""Long-tailed classification data sets. All give BGR images, like the stack's image loader."""
+
+import os
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from mmpretrain.datasets import CIFAR10, CIFAR100, BaseDataset
+from mmpretrain.registry import DATASETS
+
+from mra_mm.data.cifar_lt import long_tail_indices
+from mra_mm.data.draws import SeededDraws
+from mra_mm.data.labelled_images import class_folders, read_class_folders, read_image_list, require_images
+from mra_mm.errors import UserError
+
+Records = list[dict[str, Any]]
+
+
+class _SeededDataset(SeededDraws, BaseDataset):
+    def _read_folders(self, root: str, split: str, train_split: str = "train") -> Records:
+        classes = self.CLASSES or tuple(class_folders(os.path.join(root, train_split)))
+        self._metainfo["classes"] = classes
+        return _file_records(read_class_folders(os.path.join(root, split), classes))
+
+
+@DATASETS.register_module()
+class ClassFolders(_SeededDataset):
+    """Images in `data_root/<split>/<class>/`. The labels always follow `train_split`'s folders, or `classes`."""
+
+    def __init__(self, data_root: str, split: str = "train", train_split: str = "train", **kwargs: Any) -> None:
+        self.split, self.train_split = split, train_split
+        super().__init__(ann_file="", data_root=os.path.expanduser(data_root), **kwargs)
+
+    def load_data_list(self) -> Records:
+        return self._read_folders(self.data_root, self.split, self.train_split)
+
+
+@DATASETS.register_module()
+class ImageList(_SeededDataset):
+    """A list of `path label` lines, as ImageNet-LT, iNaturalist18 and Places-LT are published.
+
+    Args:
+        num_classes: Needed unless `classes` names them.
+        check_images: Stop at the start if a listed file is missing.
+    """
+
+    def __init__(self, ann_file: str, num_classes: int | None = None, check_images: bool = True, **kwargs: Any) -> None:
+        self.num_classes, self.check_images = num_classes, check_images
+        super().__init__(ann_file=ann_file, **kwargs)
+
+    def load_data_list(self) -> Records:
+        classes = self._metainfo.setdefault("classes", tuple(map(str, range(self.num_classes or 0))))
+        if not classes or self.num_classes not in (None, len(classes)):
+            raise UserError(f"The data set of {self.ann_file} needs num_classes or classes, and they must agree.")
+        listed = read_image_list(self.ann_file, len(classes))
+        records = [(os.path.join(self.img_prefix, path), label) for path, label in listed]
+        if self.check_images:
+            require_images([path for path, _ in records], self.ann_file)
+        return _file_records(records)
+
+
+@DATASETS.register_module()
+class CIFARLT(_SeededDataset):
+    """CIFAR-10-LT or CIFAR-100-LT, downloaded to `data_root`. The test set is whole.
+
+    Args:
+        imbalance: The largest class over the smallest; 100 unless given.
+        profile: `exp` or `step`.
+        folders: Read `folders/train` and `folders/test` as class folders instead, and take them as they are.
+    """
+
+    def __init__(
+        self,
+        num_classes: int = 10,
+        split: str = "train",
+        imbalance: float | None = None,
+        profile: str = "exp",
+        folders: str | None = None,
+        data_root: str = "data/cifar",
+        download: bool = True,
+        **kwargs: Any,
+    ) -> None:
+        if folders and (imbalance is not None or profile != "exp"):
+            raise UserError("Class folders are taken as they are. Leave out imbalance and profile, or folders.")
+        if not folders and num_classes not in (10, 100):
+            raise UserError(f"CIFAR has 10 or 100 classes, not {num_classes}. For other data, set folders.")
+        self.num_classes, self.split, self.folders, self.download = num_classes, split, folders, download
+        self.imbalance, self.profile = 100 if imbalance is None else imbalance, profile
+        super().__init__(ann_file="", data_root=data_root, **kwargs)
+
+    def load_data_list(self) -> Records:
+        if self.folders:
+            records = self._read_folders(os.path.expanduser(self.folders), self.split)
+            if (found := len(self.CLASSES)) != self.num_classes:
+                raise UserError(f"{self.folders} has {found} classes, not {self.num_classes}. Set num_classes={found}.")
+            return records
+        stock = CIFAR10 if self.num_classes == 10 else CIFAR100
+        whole = stock(self.data_root, self.split, download=self.download, lazy_init=True)
+        records = whole.load_data_list()
+        self._metainfo["classes"] = tuple(whole.CLASSES)
+        if self.split == "train":
+            records = _cut(records, self.imbalance, self.profile)
+        return [{**record, "img": np.ascontiguousarray(record["img"][..., ::-1])} for record in records]
+
+
+@DATASETS.register_module()
+class DigitsLT(_SeededDataset):
+    """scikit-learn's 8×8 handwritten digits: 50 of each for testing, and a long-tailed cut of the rest for training."""
+
+    METAINFO = dict(classes=tuple("0123456789"))  # noqa: RUF012
+
+    def __init__(self, split: str = "train", imbalance: float = 50, **kwargs: Any) -> None:
+        self.split, self.imbalance = split, imbalance
+        super().__init__(ann_file="", **kwargs)
+
+    def load_data_list(self) -> Records:
+        from sklearn.datasets import load_digits
+
+        digits = load_digits()
+        images = np.repeat(digits.images[..., None] * (255 / 16), 3, axis=3).astype(np.uint8)
+        held_out = np.concatenate([np.flatnonzero(digits.target == label)[-50:] for label in range(10)])
+        chosen = np.setdiff1d(np.arange(len(images)), held_out) if self.split == "train" else held_out
+        records = [dict(img=images[index], gt_label=int(digits.target[index])) for index in chosen]
+        return _cut(records, self.imbalance) if self.split == "train" else records
+
+
+def _file_records(pairs: Iterable[tuple[str, int]]) -> Records:
+    return [dict(img_path=path, gt_label=label) for path, label in pairs]
+
+
+def _cut(records: Records, imbalance: float, profile: str = "exp") -> Records:
+    return [records[index] for index in long_tail_indices([r["gt_label"] for r in records], imbalance, profile)]

@@ -1,0 +1,146 @@
+"""Training many runs within a time budget, several at once, and going on where an earlier call stopped."""
+
+import json
+import multiprocessing
+import sys
+import time
+import traceback
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from mmengine.config import Config
+from mmengine.hooks import CheckpointHook, Hook
+from mmengine.runner import Runner
+from mmpretrain.registry import HOOKS
+
+from mra_mm.engine import train
+from mra_mm.engine.turns import in_lanes
+from mra_mm.errors import UserError
+
+from .runs import Run, scores
+from .tables import CIFAR
+
+SCORES_FILE = "scores.json"
+
+
+class TimeIsUp(Exception):
+    pass
+
+
+@HOOKS.register_module()
+class DeadlineHook(Hook):
+    """Save and stop at the end of the first epoch that ends after `deadline`, in seconds since 1970."""
+
+    priority = "LOWEST"
+
+    def __init__(self, deadline: float) -> None:
+        self.deadline = deadline
+
+    def after_train_epoch(self, runner: Runner) -> None:
+        if time.time() > self.deadline and runner.epoch + 1 < runner.max_epochs:
+            next(hook for hook in runner.hooks if isinstance(hook, CheckpointHook))._save_checkpoint(runner)
+            raise TimeIsUp(f"stopped after epoch {runner.epoch + 1}")
+
+
+@HOOKS.register_module()
+class ImbalanceCheckHook(Hook):
+    """Class folders are taken as they are, so check that they are what the results will call them."""
+
+    def __init__(self, imbalance: int) -> None:
+        self.imbalance = imbalance
+
+    def before_train(self, runner: Runner) -> None:
+        sizes = Counter(runner.train_dataloader.dataset.instance_labels()[1].tolist()).values()
+        if abs((found := max(sizes) / min(sizes)) / self.imbalance - 1) > 0.05:
+            raise UserError(f"The training set's imbalance is {found:.0f}, not {self.imbalance}. Set --imbalance.")
+
+
+@dataclass
+class Sweep:
+    """Runs start in order. Each of `processes` trains `lanes` of them at once.
+
+    Lanes overlap on a GPU. Processes only take turns on it, but keep it busy while one of them loads data or saves.
+    """
+
+    runs: Sequence[Run]
+    work_dir: Path
+    deadline: float
+    lanes: int = 1
+    processes: int = 1
+
+    def train(self) -> int:
+        """Return the number of runs and processes that failed."""
+        context = multiprocessing.get_context("spawn")
+        started, failed = context.Value("i", 0), context.Value("i", 0)
+        others = [
+            context.Process(target=self._work, args=(started, failed), daemon=True) for _ in range(1, self.processes)
+        ]
+        for process in others:
+            process.start()
+        self._work(started, failed)
+        for process in others:
+            process.join()
+        return failed.value + sum(process.exitcode != 0 for process in others)
+
+    def results(self) -> list[dict[str, Any]]:
+        """The labels and scores of each finished run."""
+        found = []
+        for run in self.runs:
+            cfg = run.config(self.work_dir)
+            if (file := Path(cfg.work_dir, SCORES_FILE)).exists():
+                found.append({**run.labels(cfg), **json.loads(file.read_text())})
+        return found
+
+    def _work(self, started: Any, failed: Any) -> None:
+        def lane() -> None:
+            while time.time() < self.deadline and (index := _count(started)) < len(self.runs):
+                if not self._report(self.runs[index]):
+                    _count(failed)
+
+        with redirect_stdout(sys.stderr):
+            in_lanes(lane, self.lanes)
+
+    def _report(self, run: Run) -> bool:
+        start, succeeded = time.time(), True
+        try:
+            outcome = f"top-1 {self._finish(run)['top1']:.2f}"
+        except TimeIsUp as stop:
+            outcome = str(stop)
+        except Exception as error:  # one diverged or broken run must not cost the others
+            outcome, succeeded = f"failed: {error if isinstance(error, UserError) else traceback.format_exc()}", False
+        name = f"{run.dataset} at {run.imbalance}, {run.method}, seed {run.seed}"
+        print(f"{name}: {outcome} ({time.time() - start:.0f} s)", file=sys.stderr, flush=True)
+        return succeeded
+
+    def _finish(self, run: Run) -> dict[str, Any]:
+        cfg = run.config(self.work_dir)
+        file = Path(cfg.work_dir, SCORES_FILE)
+        if not file.exists():
+            runner = train(self._unattended(cfg, run))
+            runner.test()
+            partial = file.with_suffix(".partial")
+            partial.write_text(json.dumps(scores(runner)))
+            partial.replace(file)
+        return json.loads(file.read_text())
+
+    def _unattended(self, cfg: Config, run: Run) -> Config:
+        """Resume if possible, log little, and look at the test set once, after the last epoch."""
+        cfg.update(resume=True, val_cfg=None, val_dataloader=None, val_evaluator=None, log_level="ERROR")
+        hooks = cfg.default_hooks
+        hooks.checkpoint.update(interval=max(1, cfg.train_cfg.max_epochs // 4), max_keep_ckpts=1)
+        hooks.logger.update(interval=1000)
+        hooks.update(turns=dict(type="TakeTurnsHook"), deadline=dict(type="DeadlineHook", deadline=self.deadline))
+        if run.dataset in CIFAR and run.folders:
+            hooks.update(imbalance=dict(type="ImbalanceCheckHook", imbalance=run.imbalance))
+        return cfg
+
+
+def _count(counter: Any) -> int:
+    """Add 1 to a counter that processes share, and return its old value."""
+    with counter.get_lock():
+        counter.value += 1
+        return counter.value - 1

@@ -1,0 +1,78 @@
+import unicodedata
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mra_mm.data.labelled_images import class_folders, read_class_folders, read_image_list, require_images
+from mra_mm.errors import UserError
+
+CLEAN = [("a/red café 1.jpg", 0), ("b/2.JPG", 11)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a/red café 1.jpg 0\nb/2.JPG 11\n",
+        "\ufeffa/red café 1.jpg 0\r\n\r\nb/2.JPG 11",
+        "My list 2\n\npath\tlabel\na/red café 1.jpg\t0\nb/2.JPG\t11\n",
+        "path;label\na\\red café 1.jpg;0;\n;;\nb\\2.JPG;11.0;\n",
+        '"path","label"\n"a/red café 1.jpg","0"\n"",""\n"b/2.JPG", 11\n',
+        "  a/red café 1.jpg    0  \nb/2.JPG 011\n",
+    ],
+)
+def test_lists_as_people_save_them(tmp_path, text):
+    (tmp_path / "list.txt").write_bytes(text.encode())
+    assert read_image_list(tmp_path / "list.txt", 12) == CLEAN
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a.jpg 0\nb.jpg\n", "line 2"),
+        ("a.jpg cat\nb.jpg 1\n", "line 1"),
+        ("a.jpg 0\nb.jpg -1\n", "line 2"),
+        ("a.jpg 0 1\n", "line 1"),
+        ("a.jpg 0,5\n", "line 1"),
+        ("a.jpg 0\nb.jpg 3\n", "line 2: the label is 3, but 3 classes take 0 to 2"),
+        ("path label\n", "lists no image"),
+    ],
+)
+def test_bad_lists_name_the_line(tmp_path, text, message):
+    (tmp_path / "list.txt").write_text(text)
+    with pytest.raises(UserError, match=message):
+        read_image_list(tmp_path / "list.txt", 3)
+
+
+@given(
+    st.lists(
+        st.tuples(st.from_regex(r"[a-z1é][a-z0-9 ,;./]{0,9}\.png", fullmatch=True), st.integers(0, 99)), min_size=1
+    )
+)
+def test_any_written_list_reads_back(tmp_path, records):
+    (tmp_path / "list.txt").write_text("".join(f"{path} {label}\n" for path, label in records), encoding="utf-8")
+    assert read_image_list(tmp_path / "list.txt", 100) == records
+
+
+def touch(root, *names):
+    for name in names:
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).touch()
+
+
+def test_folders_are_in_natural_order_without_strays(tmp_path):
+    accented = unicodedata.normalize("NFD", "é")
+    touch(
+        tmp_path, "10/a.JPG", "2/deep/b.png", "2/._b.png", "2/notes.txt", ".DS_Store", ".git/c.png", f"{accented}/d.jpg"
+    )
+    assert list(class_folders(tmp_path)) == ["2", "10", "é"]
+    found = read_class_folders(tmp_path, ["1", "2", "10", "é"])
+    assert [(path.rsplit("/")[-1], label) for path, label in found] == [("b.png", 1), ("a.JPG", 2), ("d.jpg", 3)]
+
+
+def test_an_unknown_class_and_missing_files_are_named(tmp_path):
+    touch(tmp_path, "cat/a.png", "dgo/b.png")
+    with pytest.raises(UserError, match="dgo is not one of the 2 training classes"):
+        read_class_folders(tmp_path, ["cat", "dog"])
+    with pytest.raises(UserError, match=r"list\.txt: 1 of 2 images are missing.*dog/b\.png"):
+        require_images([f"{tmp_path}/cat/a.png", f"{tmp_path}/dog/b.png"], "list.txt")
