@@ -20,6 +20,7 @@ setup(
     ],
     package_dir={"mra_mm": "mra_mm", "mra_mm.configs": "configs"},
     install_requires=[
+        "filelock",
         "hotcoco>=1.3,<2",
         "huggingface_hub",
         "msgspec",

@@ -43,3 +43,6 @@ def prepare_detection() -> None:
     prepare_engine()
     skip_broken_multimodal_models()  # mmdet imports mmpretrain's models when they are installed
     supply_ops()
+    from .classifier_bias import let_losses_set_the_bias  # imports mmdet's models, which need the ops
+
+    let_losses_set_the_bias()

@@ -1,4 +1,4 @@
-"""mmpretrain's multimodal models subclass names that transformers 5 removed, which breaks `import mmpretrain.models`."""
+"""mmpretrain's multimodal models subclass names that transformers 5 removed, which breaks importing any model."""
 
 from importlib import import_module, metadata
 from importlib.util import find_spec

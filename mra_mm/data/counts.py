@@ -40,6 +40,9 @@ class NeedsCounts:
 
     @property
     def counts(self) -> ClassCounts:
+        return self.require_counts()
+
+    def require_counts(self) -> ClassCounts:
         if self._counts is None:
             raise UserError(
                 f"{type(self).__name__} needs the training set's class counts. Run it with mra-mm, add "

@@ -4,4 +4,6 @@ from mra_mm.compat import prepare_detection
 
 prepare_detection()
 
-from . import datasets, evaluation, transforms  # noqa: E402, F401
+import mra_mm.engine  # noqa: E402, F401
+
+from . import datasets, demo, evaluation, losses, models, samplers, scored_only, transforms  # noqa: E402, F401

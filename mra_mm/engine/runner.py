@@ -111,7 +111,7 @@ class LongTailRunner(Runner):
         if meta.get("total_batch", self._total_batch()) != self._total_batch():
             raise UserError(
                 f"{self._load_from} was trained with a total batch of {meta['total_batch']}, and this run has "
-                f"{self._total_batch()}, so its step count means something else. Change batch_size or the ranks to match."
+                f"{self._total_batch()}, so its step count means something else. Match batch_size or the ranks."
             )
         self.resume_step = meta["iter"]
         if meta.get("seed") is not None:
@@ -133,6 +133,6 @@ class LongTailRunner(Runner):
                 hook.interval = stretch(hook.interval, factor)
         self.logger.info(
             f"The schedule is written for a total batch of {scaling['base_batch_size']}, and this run has "
-            f"{self._total_batch()}: steps, milestones and warm-up are multiplied by {factor:g}, to {loop['max_iters']} "
+            f"{self._total_batch()}: steps, milestones and warm-up are scaled by {factor:g}, to {loop['max_iters']} "
             "steps, and the rate is divided by it. auto_scale_lr.enable=False takes the numbers as written."
         )

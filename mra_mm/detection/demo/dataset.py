@@ -1,0 +1,40 @@
+"""A data set that draws its scenes on first use."""
+
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+from mmdet.registry import DATASETS
+
+from mra_mm.detection.datasets import LongTailDetDataset
+
+from .scenes import write_scenes
+
+
+@DATASETS.register_module()
+class ScenesDataset(LongTailDetDataset):
+    """Generated scenes in LVIS format. Each choice of the arguments has its own folder under `data_root`.
+
+    Args:
+        split: "train" or "val".
+        imbalance: The largest class's share of the training objects over the smallest's.
+    """
+
+    def __init__(
+        self,
+        data_root: str,
+        split: str,
+        train_images: int = 1500,
+        val_images: int = 240,
+        imbalance: float = 150,
+        seed: int = 0,
+        **kwargs: Any,
+    ) -> None:
+        root = Path(data_root, f"scenes_{train_images}_{val_images}_{imbalance:g}_{seed}")
+        root.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(f"{root}.lock"):  # one rank draws, and the others wait
+            if not root.exists():
+                unfinished = root.with_name(f"{root.name}.partial")
+                write_scenes(unfinished, train_images, val_images, imbalance, seed)
+                unfinished.rename(root)
+        super().__init__(data_root=str(root), ann_file=f"annotations/{split}.json", **kwargs)

@@ -1,0 +1,3 @@
+from .eql import EQLLoss
+
+__all__ = ["EQLLoss"]

@@ -1,0 +1,41 @@
+"""Equalization loss (Tan et al., "Equalization Loss for Long-Tailed Object Recognition", CVPR 2020)."""
+
+from typing import Any
+
+import torch
+from mmdet.registry import MODELS
+from mmengine.logging import print_log
+from torch import Tensor
+
+from mra_mm.data.counts import ClassCounts
+from mra_mm.data.thresholds import EQL_THRESHOLDS, Threshold, check_threshold, resolve_threshold
+from mra_mm.functional import eql_weights, tail_classes
+
+from .sigmoid import SigmoidLoss
+
+
+@MODELS.register_module()
+class EQLLoss(SigmoidLoss):
+    """A sigmoid loss in which other classes' objects do not push tail classes down.
+
+    Args:
+        threshold: Classes in less than this fraction of the annotated training images are the tail.
+    """
+
+    tail: Tensor
+
+    def __init__(self, threshold: Threshold = "auto", **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.threshold = check_threshold(threshold)
+        self.register_buffer("tail", torch.zeros(0, dtype=torch.bool), persistent=False)
+
+    def set_counts(self, counts: ClassCounts) -> None:
+        super().set_counts(counts)
+        threshold = resolve_threshold(self.threshold, counts, EQL_THRESHOLDS)
+        self.tail = tail_classes(torch.tensor(counts.images), counts.num_images, threshold).to(self.tail.device)
+        print_log(
+            f"EQL: threshold {threshold:.3g} makes {int(self.tail.sum())} of {len(counts)} classes tail.", "current"
+        )
+
+    def term_weights(self, targets: Tensor) -> Tensor:
+        return eql_weights(targets, self.tail)
