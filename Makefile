@@ -23,7 +23,7 @@ demo: $(READY)
 	$(PYTHON) -m mra_mm demo
 
 test: $(READY)
-	OMP_NUM_THREADS=1 $(PYTHON) -m pytest -q -n auto --maxprocesses 8 --dist worksteal -m "not gpu"
+	CUDA_VISIBLE_DEVICES= OMP_NUM_THREADS=1 $(PYTHON) -m pytest -q -n auto --maxprocesses 8 --dist worksteal -m "not gpu"
 
 lint: $(READY)
 	$(PYTHON) -m ruff check .

@@ -4,7 +4,6 @@ import uuid
 
 import cv2
 import numpy as np
-import pytest
 import torch
 
 import mra_mm.classification  # noqa: F401
@@ -80,23 +79,3 @@ def small_config(method, folders, work_dir, epochs=1, **options):
 
 def assert_same_weights(model, other, **tolerance):
     torch.testing.assert_close(model.state_dict(), other.state_dict(), **(tolerance or dict(rtol=0, atol=0)))
-
-
-@pytest.fixture(autouse=True)
-def quick_start(monkeypatch):
-    """A runner spends most of a small run on formatting its config and asking compilers for their versions."""
-    monkeypatch.setattr("mmengine.runner.runner.collect_env", dict)
-    monkeypatch.setattr("mmengine.config.config.FormatCode", lambda text, **_: (text, True), raising=False)
-    monkeypatch.setattr("yapf.yapflib.yapf_api.FormatCode", lambda text, **_: (text, True))
-
-
-@pytest.fixture(scope="session")
-def folders(tmp_path_factory):
-    return write_folders(tmp_path_factory.mktemp("folders"), [20, 6, 2])
-
-
-@pytest.fixture
-def exact_gpu(monkeypatch):
-    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
-    monkeypatch.setattr(torch.backends.cudnn, "deterministic", True)
-    monkeypatch.setattr(torch.backends.cudnn, "benchmark", False)

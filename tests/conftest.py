@@ -22,3 +22,31 @@ def real_data():
     if not os.environ.get("MRA_MM_DATA"):
         pytest.skip("set MRA_MM_DATA to a folder of real data")
     return Path(os.environ["MRA_MM_DATA"])
+
+
+@pytest.fixture(autouse=True)
+def quick_start(monkeypatch):
+    """A runner spends most of a small run on formatting its config and asking compilers for their versions."""
+    monkeypatch.setattr("mmengine.runner.runner.collect_env", dict)
+    monkeypatch.setattr("mmengine.config.config.FormatCode", lambda text, **_: (text, True), raising=False)
+    monkeypatch.setattr("yapf.yapflib.yapf_api.FormatCode", lambda text, **_: (text, True))
+
+
+@pytest.fixture(scope="session")
+def folders(tmp_path_factory):
+    from tests.classification_cases import write_folders
+
+    return write_folders(tmp_path_factory.mktemp("folders"), [20, 6, 2])
+
+
+@pytest.fixture
+def exact_gpu(monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+    monkeypatch.setattr(torch.backends.cudnn, "deterministic", True)
+    monkeypatch.setattr(torch.backends.cudnn, "benchmark", False)
+
+
+@pytest.fixture(scope="session")
+def scenes(tmp_path_factory):
+    """A folder in which `tests.runs.detector_config` keeps its generated scenes."""
+    return tmp_path_factory.mktemp("scenes")

@@ -4,6 +4,7 @@ default_scope = "mmdet"
 custom_imports = dict(imports=["mra_mm.detection"])
 
 default_hooks = dict(
+    logger=dict(log_metric_by_epoch=False),
     checkpoint=dict(by_epoch=False, interval=5000),
     scored_only=dict(type="ScoredOnlyHook"),
 )

@@ -10,7 +10,6 @@ env_cfg = dict(
     mp_cfg=dict(mp_start_method="fork", opencv_num_threads=0),
     dist_cfg=dict(backend="nccl"),  # gloo is used on a machine without a GPU
 )
-vis_backends = [dict(type="LocalVisBackend")]
 randomness = dict(seed=None)
 log_level = "INFO"
 load_from = None

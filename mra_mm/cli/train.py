@@ -1,6 +1,7 @@
 """`mra-mm train`, with the arguments of mmdet's and mmpretrain's train.py."""
 
 import argparse
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from mra_mm.errors import UserError
@@ -19,6 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--amp", action="store_true", help="train in mixed precision on a GPU")
     parser.add_argument("--auto-scale-lr", action="store_true", help="scale the schedule to the total batch size")
     parser.add_argument("--no-validate", action="store_true", help="do not validate during training")
+    parser.add_argument("--tensorboard", action="store_true", help="also log to TensorBoard")
 
 
 def run(args: argparse.Namespace) -> None:
@@ -43,6 +45,12 @@ def apply_arguments(cfg: "Config", args: argparse.Namespace) -> "Config":
         cfg.auto_scale_lr.enable = True
     if args.no_validate:
         cfg.update(val_cfg=None, val_dataloader=None, val_evaluator=None)
+    if args.tensorboard:
+        if find_spec("tensorboard") is None:
+            raise UserError("--tensorboard needs its package: pip install tensorboard")
+        visualizer = cfg.get("visualizer") or dict(type="Visualizer", name="visualizer")
+        backends = visualizer.get("vis_backends") or [dict(type="LocalVisBackend")]
+        cfg.visualizer = dict(visualizer, vis_backends=[*backends, dict(type="TensorboardVisBackend")])
     if args.resume:
         from mra_mm.engine.checkpoints import last_checkpoint
 

@@ -5,6 +5,7 @@ Mask R-CNN needs only RoIAlign and NMS, so torchvision's are supplied under that
 
 import sys
 from collections.abc import Callable
+from importlib import import_module
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec, module_from_spec
 from typing import Any, NoReturn
@@ -26,6 +27,9 @@ def supply_ops() -> None:
             nms=nms, roi_align_forward=roi_align_forward, roi_align_backward=roi_align_backward, __getattr__=missing_op
         )
         sys.modules[NAME] = module
+        # mmpretrain imports this module, which without the ops leaves out a name that mmdet imports from it.
+        if transformer := sys.modules.get("mmcv.cnn.bricks.transformer"):
+            vars(transformer)["MultiScaleDeformableAttention"] = import_module("mmcv.ops").MultiScaleDeformableAttention
 
 
 def missing_op(name: str) -> Callable[..., NoReturn]:

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from mmengine.config import Config
+from mmengine.utils import import_modules_from_strings
 
 from mra_mm.compat import prepare_classification, prepare_detection
 from mra_mm.compat.inheritance import resolve
@@ -30,6 +31,7 @@ def load_config(path: str | Path, options: dict[str, Any] | None = None) -> Conf
     for key, value in (options or {}).items():
         keys = [key] if key not in shorthands else [own for own in shorthands[key] if not _switched_off(cfg, own)]
         cfg.merge_from_dict(dict.fromkeys(keys, value))
+    import_modules_from_strings(**cfg.get("custom_imports") or dict(imports=None))  # an option may have set them
     cfg.setdefault("work_dir", str(Path("work_dirs") / file.stem))
     if prepare := PREPARE_SCOPE.get(cfg.get("default_scope")):
         prepare()  # a stock config imports nothing of ours, but needs the same workarounds

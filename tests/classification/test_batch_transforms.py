@@ -11,7 +11,7 @@ from tests.classification_cases import build_model
 CPU = torch.device("cpu")
 SPACE = AutoAugment()._augmentation_space(10, (24, 32))
 WARPS = ("ShearX", "ShearY", "Rotate")
-ROUNDED = ("Brightness", "Color", "Contrast", "Sharpness", "AutoContrast")  # torchvision truncates floats
+ROUNDED = ("Brightness", "Color", "Contrast", "Sharpness", "AutoContrast")
 
 
 @pytest.mark.parametrize("name", SPACE)
@@ -25,7 +25,11 @@ def test_each_operation_equals_torchvisions(name):
     table = tabulate(operations, 24, 32, CPU)
     batch = table.apply(images.flip(1), torch.arange(len(images)), torch.tensor(BGR_LUMA), 128).flip(1)
     for image, ours, (_, size) in zip(images, batch, operations, strict=True):
-        gap = (ours.int() - _apply_op(image, name, size, InterpolationMode.NEAREST, [128.0] * 3)).abs()
+        if name in ROUNDED:  # on integers torchvision truncates at every stage, and on floats it is exact
+            expected = 255 * _apply_op(image / 255, name, size, InterpolationMode.NEAREST, None)
+        else:
+            expected = _apply_op(image, name, size, InterpolationMode.NEAREST, [128.0] * 3)
+        gap = (ours.float() - expected).abs()
         if name in WARPS:  # a source exactly between two pixels may round either way
             assert (gap > 0).float().mean() <= (0.07 if name != "Rotate" else 0.01)
         else:

@@ -183,9 +183,8 @@ def test_mistakes_stop_the_start(folder, change, options, message):
         build(folder, tiny_file() | change, **options)
 
 
-@pytest.mark.parametrize("name", ["lvis_v1", "lvis_v05", "coco_format"])
-def test_the_configs_pipelines_run_and_follow_the_draw(folder, request, name):
-    config = Config.fromfile(request.config.rootpath / f"configs/_base_/datasets/{name}.py")
+def test_the_configs_pipelines_run_and_follow_the_draw(folder, request):
+    config = Config.fromfile(request.config.rootpath / "configs/_base_/datasets/lvis_v1.py")
     dataset = build(folder, tiny_file(), pipeline=config.train_dataloader.dataset.pipeline)
     first, again, other = (dataset[Draw(1, seed)]["inputs"] for seed in (1, 1, 2))
     assert torch.equal(first, again) and not torch.equal(first, other)

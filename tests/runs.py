@@ -1,0 +1,53 @@
+"""Whole training runs that take a second, in this process or through the scripts in tools/."""
+
+import os
+import socket
+import subprocess
+import sys
+import uuid
+from pathlib import Path
+
+import torch
+
+from mra_mm.engine import load_config
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+def detector_config(work_dir, scenes, steps=4, **options):
+    """The demo detector on 40 scenes, saving after every second step."""
+    small = {
+        "work_dir": str(work_dir),
+        "data_root": str(scenes),
+        "experiment_name": uuid.uuid4().hex,
+        "log_level": "ERROR",
+        "train_cfg.max_iters": steps,
+        "train_dataloader.batch_size": 2,
+        "auto_scale_lr.enable": False,
+        "param_scheduler": [dict(type="LinearLR", start_factor=0.1, by_epoch=False, end=10)],
+        "default_hooks.checkpoint.interval": 2,
+        "model.test_cfg.rcnn.max_per_img": 10,
+        **{f"{split}_dataloader.dataset": dict(train_images=40, val_images=21) for split in ("train", "val", "test")},
+    }
+    return load_config("mra_mm::demo/mask_rcnn_mra.py", small | options)
+
+
+def write_config(cfg, path):
+    cfg.dump(path.with_suffix(".py"))
+    return str(path.with_suffix(".py"))
+
+
+def run_tool(script, *arguments):
+    """Run a script of tools/ with this interpreter, on a free port."""
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    env = {**os.environ, "PYTHON": sys.executable, "PORT": str(port), "OMP_NUM_THREADS": "1"}
+    interpreter = "bash" if script.endswith(".sh") else sys.executable
+    command = [interpreter, ROOT / "tools" / script, *map(str, arguments)]
+    return subprocess.run(command, env=env, capture_output=True, text=True, timeout=400, check=False)
+
+
+def assert_same_checkpoints(first, second):
+    weights = [torch.load(path, "cpu")["state_dict"] for path in (first, second)]
+    torch.testing.assert_close(*weights, rtol=0, atol=0)
