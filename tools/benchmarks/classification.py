@@ -67,7 +67,7 @@ def make_runner(
     cfg.default_hooks.checkpoint = None
     cfg.optim_wrapper.optimizer.lr = 0.01
     dataset = dict(type="GeneratedImages", **data)
-    cfg.train_dataloader.dataset.update(dataset=dataset, pipeline=[])
+    cfg.train_dataloader.dataset = dict(type="InMemory", dataset=dataset)
     if side == "stock":
         make_stock(cfg, dataset, workers)
     if idle:

@@ -210,10 +210,14 @@ def main() -> None:
     parser.add_argument(
         "--memory", action="store_true", help="on the CPU, also predict in fresh processes for their peaks"
     )
+    parser.add_argument(
+        "--no-tf32", action="store_true", help="convolve in full precision on a GPU, to compare results"
+    )
     defaults = {"classes": 1203, "objects": 12, "images": 2, "batch": 2, "repeats": 3, "warmup": 1, "workers": 0}
     for name, default in defaults.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     args = parser.parse_args()
+    torch.backends.cudnn.allow_tf32 = not args.no_tf32
     with tempfile.TemporaryDirectory() as folder, redirect_stdout(sys.stderr):
         MMLogger.get_instance("benchmark", log_level="ERROR")
         args.root = Path(folder)
