@@ -23,6 +23,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar=("RARE", "COMMON"),
         help="the most training images of a rare and of a common class (default: 10 100)",
     )
+    parser.add_argument(
+        "--fixed", action="store_true", help="AP-fixed: cap each class over the whole set, not each image"
+    )
+    parser.add_argument("--max-per-class", type=int, metavar="N", help="AP-fixed with this cap (default: 10000)")
     parser.add_argument("--per-class", action="store_true", help="add each class's AP")
     parser.add_argument("--json", action="store_true", help="print one JSON object of unrounded fractions")
 
@@ -32,6 +36,7 @@ def run(args: argparse.Namespace) -> None:
 
     from mra_mm.data.annotations import Annotations
     from mra_mm.data.class_matching import groups_from_file
+    from mra_mm.data.fixed_scoring import MAX_PER_CLASS
     from mra_mm.data.groups import LVIS_THRESHOLDS
     from mra_mm.data.results import score_results
     from mra_mm.data.score_table import class_table, group_table
@@ -46,7 +51,8 @@ def run(args: argparse.Namespace) -> None:
     else:
         groups = annotations.frequencies if annotations.has_groups else np.full(len(annotations.names), "")
     iou_type = args.iou_type or ("segm" if annotations.has_mask.any() else "bbox")
-    scores = score_results(annotations, args.results, iou_type)
+    max_per_class = MAX_PER_CLASS if args.fixed and args.max_per_class is None else args.max_per_class
+    scores = score_results(annotations, args.results, iou_type, max_per_class)
     summary = scores.summary(groups)
     classes = per_class_records(annotations, groups, {iou_type: scores})
     if "" in groups:

@@ -14,8 +14,9 @@ from tqdm import tqdm
 
 from mra_mm.data.annotations import Annotations
 from mra_mm.data.coco_format import NO_SEGMENTATION, Box, Id, column, group_by, mask_problem, positions
+from mra_mm.data.fixed_scoring import make_scorer
 from mra_mm.data.json_files import decode_json, describe, open_json
-from mra_mm.data.scoring import Scorer, Scores
+from mra_mm.data.scoring import Scores
 from mra_mm.data.segmentations import checked_area, decode_segmentation, to_rle
 from mra_mm.errors import UserError
 
@@ -35,9 +36,11 @@ class _Detection(msgspec.Struct, gc=False):
     segmentation: msgspec.Raw = NO_SEGMENTATION
 
 
-def score_results(annotations: Annotations, path: str | Path, iou_type: str) -> Scores:
-    """Score a results file on all images of ``annotations``, checking every record."""
-    scorer, file = Scorer(annotations, iou_type), _ResultsFile(annotations, path)
+def score_results(
+    annotations: Annotations, path: str | Path, iou_type: str, max_per_class: int | None = None
+) -> Scores:
+    """Score a results file on all images, checking every record. ``max_per_class`` asks for AP-fixed."""
+    scorer, file = make_scorer(annotations, iou_type, max_per_class), _ResultsFile(annotations, path)
     order, bounds = group_by(file.images(), len(annotations.image_ids))
     for image in tqdm(range(len(annotations.image_ids)), "Scoring", unit="image", delay=2, leave=False):
         rows = order[bounds[image] : bounds[image + 1]].tolist()

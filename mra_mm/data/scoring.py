@@ -22,6 +22,8 @@ LVIS_MAX_PER_IMAGE = 300
 COCO_MAX_PER_CLASS = 100
 NO_CAP = 2**31 - 1
 
+Shapes = Callable[[np.ndarray], Sequence[Any] | Any]
+
 
 @dataclass(frozen=True)
 class Scores:
@@ -88,11 +90,16 @@ class Scorer:
         self._image_ranks = np.argsort(np.argsort(annotations.image_ids))
         params = hotcoco.Params(iou_type)
         params.max_dets = [LVIS_MAX_PER_IMAGE if annotations.federated else COCO_MAX_PER_CLASS]
-        categories = [{"id": label, "name": str(label)} for label in range(len(annotations.names))]
-        self._stream = hotcoco.StreamingEval(categories, iou_type, annotations.federated, params)
+        self._categories = [{"id": label, "name": str(label)} for label in range(len(annotations.names))]
+        self._stream = hotcoco.StreamingEval(self._categories, iou_type, annotations.federated, params)
 
     def add(
-        self, image: int, labels: np.ndarray, scores: np.ndarray, shapes: Callable[[np.ndarray], Sequence[Any] | Any]
+        self,
+        image: int,
+        labels: np.ndarray,
+        scores: np.ndarray,
+        shapes: Shapes,
+        everything: tuple[np.ndarray, np.ndarray] | None = None,
     ) -> None:
         """Match all of an image's detections. Every image must be added, also one without any.
 
@@ -101,29 +108,37 @@ class Scorer:
             scores: (N,)
             shapes: Given the positions (K,) of the detections that count, returns their boxes (K, 4) as x, y, width,
                 height, or their RLE masks. LVIS scores few of an image's detections, so few masks need encoding.
+            everything: The labels and scores from before a model dropped what is not scored. AP-fixed reads them.
         """
-        keep = best(scores, max_per_image(self.annotations))
-        wanted = scored_labels(self.annotations, image)
-        keep = keep[labels[keep] >= 0 if wanted is None else np.isin(labels[keep], wanted)]
-        record = self._image_record(image)
-        found = self._detections(record["id"], labels[keep], scores[keep], shapes(keep))
-        self._stream.update([record], self._truth(image, record["id"]), found)
+        keep = self._scored(image, labels, scores, max_per_image(self.annotations))
+        self._stream.update(*self._records(image, labels[keep], scores[keep], shapes(keep)))
 
-    def state(self) -> bytes:
+    def state(self) -> Any:
         """Return the matches so far, for ``finish`` in another process."""
         return self._stream.to_bytes()
 
-    def finish(self, other_states: Iterable[bytes] = ()) -> Scores:
+    def finish(self, other_states: Iterable[Any] = ()) -> Scores:
         """Score this scorer's images and those of the other states, each image once. This uses the scorer up."""
         stream = self._stream
         if others := [hotcoco.StreamingEval.from_bytes(state) for state in other_states]:
             stream = hotcoco.StreamingEval.merge([*others, stream])  # of a repeated image it keeps the last
-        evaluation = stream.finalize()
+        return self._summarise(stream.finalize())
+
+    def _summarise(self, evaluation: hotcoco.COCOeval) -> Scores:
         evaluation.accumulate()
         evaluation.summary_lines()  # summarize(), without its printing
         values = {key: value for key, value in evaluation.get_results(per_class=True).items() if value >= 0}
         per_class = [values.get(f"AP/{label}", np.nan) for label in range(len(self.annotations.names))]
         return Scores({key: values.get(key) for key in OVERALL_KEYS}, np.array(per_class))
+
+    def _scored(self, image: int, labels: np.ndarray, scores: np.ndarray, cap: int) -> np.ndarray:
+        keep, wanted = best(scores, cap), scored_labels(self.annotations, image)
+        return keep[labels[keep] >= 0 if wanted is None else np.isin(labels[keep], wanted)]
+
+    def _records(self, image: int, labels: np.ndarray, scores: np.ndarray, shapes: Any) -> tuple[Any, Any, Any]:
+        """Return the image, its truth and its detections as hotcoco takes them."""
+        record = self._image_record(image)
+        return [record], self._truth(image, record["id"]), self._detections(record["id"], labels, scores, shapes)
 
     def _image_record(self, image: int) -> dict[str, Any]:
         height, width = self.annotations.size(image)

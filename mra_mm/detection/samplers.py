@@ -14,7 +14,7 @@ from mra_mm.data.counts import count_classes, instance_labels
 from mra_mm.data.draws import Draw, derive_seed
 from mra_mm.data.thresholds import REPEAT_THRESHOLDS, Threshold, check_threshold, resolve_threshold
 from mra_mm.errors import UserError
-from mra_mm.functional import repeat_factors
+from mra_mm.functional import class_frequencies, repeat_factors
 
 
 @DATA_SAMPLERS.register_module()
@@ -50,13 +50,18 @@ class RepeatFactorSampler(SeededInfiniteSampler):
 
     Args:
         threshold: Classes in less than this fraction of the images are repeated.
+        instance_aware: A class's frequency is the geometric mean of its shares of the images and of the instances
+            (Yaman et al. 2023), so that a class with few instances an image is repeated more.
     """
 
-    def __init__(self, dataset: Any, threshold: Threshold = "auto", **kwargs: Any) -> None:
+    def __init__(
+        self, dataset: Any, threshold: Threshold = "auto", instance_aware: bool = False, **kwargs: Any
+    ) -> None:
         super().__init__(dataset, **kwargs)
         counts = count_classes(dataset)
         self.threshold = resolve_threshold(check_threshold(threshold), counts, REPEAT_THRESHOLDS)
-        frequencies = torch.tensor(counts.images, dtype=torch.float64) / counts.num_images
+        instances = torch.tensor(counts.instances) if instance_aware else None
+        frequencies = class_frequencies(torch.tensor(counts.images), counts.num_images, instances)
         image_index, labels = (torch.tensor(array) for array in instance_labels(dataset))
         self.factors = repeat_factors(frequencies, image_index, labels, self.size, self.threshold)
         print_log(

@@ -9,7 +9,7 @@ from mmengine.model import is_model_wrapper
 from mmengine.runner import Runner
 
 from .evaluation import LVISGroupMetric
-from .models import LongTailRoIHead
+from .models.own_masks import OwnMasksRoIHead
 
 
 @HOOKS.register_module()
@@ -29,7 +29,7 @@ class ScoredOnlyHook(Hook):
     def _mark(self, runner: Runner, metrics: list[Any], data_batch: dict[str, Any]) -> None:
         model = runner.model.module if is_model_wrapper(runner.model) else runner.model
         if (
-            not isinstance(getattr(model, "roi_head", None), LongTailRoIHead)
+            not isinstance(getattr(model, "roi_head", None), OwnMasksRoIHead)
             or not all(isinstance(metric, LVISGroupMetric) for metric in metrics)
             or any(getattr(hook, "draw", False) for hook in runner.hooks)
         ):

@@ -14,3 +14,12 @@ def repeat_factors(frequencies: Tensor, image_index: Tensor, labels: Tensor, siz
     """
     per_instance = (threshold / frequencies.double()[labels]).sqrt()
     return torch.ones(size, dtype=torch.float64).scatter_reduce(0, image_index, per_instance, "amax")
+
+
+def class_frequencies(images: Tensor, num_images: int, instances: Tensor | None = None) -> Tensor:
+    """Return the (C,) fractions of the images that hold each class.
+
+    With instance counts, return the geometric mean of that and the class's share of the instances (Yaman et al. 2023).
+    """
+    frequencies = images.double() / num_images
+    return frequencies if instances is None else (frequencies * instances / instances.sum()).sqrt()

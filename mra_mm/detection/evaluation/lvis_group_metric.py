@@ -11,19 +11,22 @@ import numpy as np
 from mmdet.registry import METRICS
 from mmengine.dist import all_gather_object, broadcast_object_list, gather_object, get_world_size, is_main_process
 from mmengine.evaluator import BaseMetric
-from mmengine.logging import print_log
+from mmengine.logging import MMLogger, print_log
 
 from mra_mm.data import scoring
 from mra_mm.data.annotations import Annotations
 from mra_mm.data.class_matching import groups_from_counts, groups_from_file
 from mra_mm.data.coco_format import positions
 from mra_mm.data.counts import ClassCounts, NeedsCounts
+from mra_mm.data.fixed_scoring import check_max_per_class, make_scorer
 from mra_mm.data.groups import LVIS_THRESHOLDS
 from mra_mm.data.score_table import group_table
 from mra_mm.detection.evaluation.label_map import model_category_ids
 from mra_mm.detection.evaluation.predictions import Predictions
 from mra_mm.detection.evaluation.results_writer import ResultsWriter
 from mra_mm.errors import UserError
+
+DETAILS_FILE = "lvis_groups.json"  # beside the log, for `mra-mm report`
 
 
 @METRICS.register_module()
@@ -41,6 +44,8 @@ class LVISGroupMetric(NeedsCounts, BaseMetric):
         outfile_prefix: Write ``{outfile_prefix}.{metric}.json`` for the LVIS or COCO server.
         format_only: Only write those files, as for a test set without annotations.
         prefix: Takes the place of "lvis" in the keys.
+        max_per_class: Give AP-fixed, under the prefix "lvis_fixed": each class keeps this many detections over the
+            whole set, usually 10,000, and an image has no cap.
 
     Attributes:
         per_class: After an evaluation, on the main rank: each class's ``id``, ``name``, ``group`` and ``{metric}_AP``.
@@ -59,8 +64,11 @@ class LVISGroupMetric(NeedsCounts, BaseMetric):
         outfile_prefix: str | None = None,
         format_only: bool = False,
         prefix: str | None = None,
+        max_per_class: int | None = None,
     ) -> None:
-        super().__init__(prefix=prefix)
+        check_max_per_class(max_per_class)
+        super().__init__(prefix=prefix or ("lvis_fixed" if max_per_class else None))
+        self.max_per_class = max_per_class
         self.metrics = [metric] if isinstance(metric, str) else list(metric or ())
         if not set(self.metrics) <= set(scoring.IOU_TYPES):
             raise UserError(f"LVISGroupMetric's metric is 'bbox', 'segm' or a list of them, not {metric!r}.")
@@ -93,8 +101,8 @@ class LVISGroupMetric(NeedsCounts, BaseMetric):
 
     @property
     def max_per_image(self) -> int:
-        """How many of an image's best detections count. A COCO file has no such cap, and gives a huge number."""
-        return scoring.max_per_image(self.annotations)
+        """How many of an image's best detections count. With no such cap, as in COCO and AP-fixed, a huge number."""
+        return scoring.NO_CAP if self.max_per_class else scoring.max_per_image(self.annotations)
 
     def scored_labels(self, img_id: int) -> np.ndarray | None:
         """Return the model's labels that can affect an image's score, or None when all detections are wanted.
@@ -111,7 +119,7 @@ class LVISGroupMetric(NeedsCounts, BaseMetric):
             if not current.images:
                 self._start(current, self.metrics or self._available_types("masks" in instances))
             if image not in current.images:  # samplers repeat images to fill the last batches
-                current.add(image, instances)
+                current.add(image, instances, self.max_per_image)
 
     def evaluate(self, size: int) -> dict[str, float]:
         current, self._pass = self._current_pass(), None
@@ -174,7 +182,7 @@ class LVISGroupMetric(NeedsCounts, BaseMetric):
 
     def _start(self, current: "_Pass", iou_types: list[str]) -> None:
         if not self.format_only:
-            current.scorers = {kind: scoring.Scorer(self.annotations, kind) for kind in iou_types}
+            current.scorers = {kind: make_scorer(self.annotations, kind, self.max_per_class) for kind in iou_types}
         if self.outfile_prefix:
             current.writers = {kind: ResultsWriter(f"{self.outfile_prefix}.{kind}.json") for kind in iou_types}
 
@@ -191,6 +199,10 @@ class LVISGroupMetric(NeedsCounts, BaseMetric):
     def _report(self, scores: dict[str, scoring.Scores], groups: np.ndarray) -> dict[str, float]:
         self.per_class = scoring.per_class_records(self.annotations, groups, scores)
         values = {f"{kind}_{key}": ap for kind in scores for key, ap in scores[kind].summary(groups).items()}
+        if log_file := MMLogger.get_current_instance().log_file:
+            details = dict(metrics={key: ap for key, ap in values.items() if ap is not None}, classes=self.per_class)
+            name = DETAILS_FILE.replace("lvis", "lvis_fixed") if self.max_per_class else DETAILS_FILE
+            Path(log_file).with_name(name).write_text(json.dumps(details))
         if self.classwise:
             values |= {f"{kind}_AP/{each['name']}": each[f"{kind}_AP"] for kind in scores for each in self.per_class}
         if self.per_class_file:
@@ -212,15 +224,17 @@ class _Pass:
         self.scorers: dict[str, scoring.Scorer] = {}
         self.writers: dict[str, ResultsWriter] = {}
 
-    def add(self, image: int, instances: dict[str, Any]) -> None:
+    def add(self, image: int, instances: dict[str, Any], max_per_image: int) -> None:
         image_id = int(self.annotations.image_ids[image])
         predictions = Predictions(instances, image_id, self.annotations.size(image), len(self.ids))
         labels = self.file_labels[predictions.labels]
+        if everything := predictions.everything():
+            everything = self.file_labels[everything[0]], everything[1]
         for kind, scorer in self.scorers.items():
-            scorer.add(image, labels, predictions.scores(kind), partial(predictions.shapes, kind))
+            scorer.add(image, labels, predictions.scores(kind), partial(predictions.shapes, kind), everything)
         for kind, writer in self.writers.items():
             scores = predictions.scores(kind)
-            chosen = scoring.best(scores, scoring.max_per_image(self.annotations))
+            chosen = scoring.best(scores, max_per_image)
             chosen = chosen[labels[chosen] >= 0]
             category_ids = self.annotations.category_ids[labels[chosen]]
             writer.add(image_id, category_ids, scores[chosen], predictions.shapes(kind, chosen))

@@ -29,6 +29,12 @@ class Predictions:
         """Return (N,) scores. Some detectors have separate ones for masks."""
         return self._finite("mask_scores" if iou_type == "segm" and "mask_scores" in self._instances else "scores")
 
+    def everything(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """Return the labels and scores from before the model dropped what is not scored, if it did."""
+        if "all_labels" not in self._instances:
+            return None
+        return self._instances["all_labels"].cpu().numpy(), self._finite("all_scores")
+
     def shapes(self, iou_type: str, chosen: np.ndarray) -> Any:
         """Return the chosen detections' boxes (K, 4) as x, y, width, height, or their RLE masks."""
         if iou_type == "segm":
@@ -68,7 +74,7 @@ def encode_masks(masks: torch.Tensor, chosen: list[int]) -> Iterator[dict[str, A
     RLE runs down the columns, and nearly all the cost of encoding is the change to column-major order.
     """
     if masks.is_cpu:
-        canvas, arrays = np.zeros(masks.shape[1:], bool, order="F"), masks.numpy()
+        canvas, arrays = np.zeros((masks.size(1), masks.size(2)), bool, order="F"), masks.numpy()
         for index in chosen:
             extent = _extent(arrays[index])
             canvas[extent] = arrays[index][extent]
@@ -86,6 +92,6 @@ def _extent(mask: np.ndarray) -> tuple[slice, slice]:
     return rows, _span(mask[rows].any(axis=0))
 
 
-def _span(flags: np.ndarray) -> slice:
+def _span(flags: Any) -> slice:
     (places,) = flags.nonzero()
     return slice(places[0], places[-1] + 1) if len(places) else slice(0, 0)

@@ -1,3 +1,8 @@
-from .eql import EQLLoss
+from .bags import BAGSLoss
+from .eql import DropLoss, EQLLoss
+from .eqlv2 import EQLv2Loss
+from .federated import FederatedLoss
+from .seesaw import LongTailSeesawLoss
+from .sigmoid import SigmoidLoss
 
-__all__ = ["EQLLoss"]
+__all__ = ["BAGSLoss", "DropLoss", "EQLLoss", "EQLv2Loss", "FederatedLoss", "LongTailSeesawLoss", "SigmoidLoss"]

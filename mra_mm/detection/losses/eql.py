@@ -1,4 +1,4 @@
-"""Equalization loss (Tan et al., "Equalization Loss for Long-Tailed Object Recognition", CVPR 2020)."""
+"""The equalization loss (Tan et al., CVPR 2020) and DropLoss (Hsieh et al., AAAI 2021)."""
 
 from typing import Any
 
@@ -10,6 +10,7 @@ from torch import Tensor
 from mra_mm.data.counts import ClassCounts
 from mra_mm.data.thresholds import EQL_THRESHOLDS, Threshold, check_threshold, resolve_threshold
 from mra_mm.functional import eql_weights, tail_classes
+from mra_mm.functional.eql import drop_weights
 
 from .sigmoid import SigmoidLoss
 
@@ -39,3 +40,11 @@ class EQLLoss(SigmoidLoss):
 
     def term_weights(self, targets: Tensor) -> Tensor:
         return eql_weights(targets, self.tail)
+
+
+@MODELS.register_module()
+class DropLoss(EQLLoss):
+    """EQL in which the background pushes tail classes down only as often as the batch's foreground is tail."""
+
+    def term_weights(self, targets: Tensor) -> Tensor:
+        return drop_weights(targets, self.tail)

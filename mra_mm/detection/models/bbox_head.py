@@ -1,9 +1,9 @@
-"""The box head: two shared FC layers, with optional MR-mixup and a mutually taught peer."""
+"""The box head: two shared FC layers, with optional MR-mixup, a mutually taught peer, AHRL and NorCal."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
-from mmdet.models.losses import CrossEntropyLoss, accuracy
+from mmdet.models.losses import accuracy
 from mmdet.models.roi_heads import Shared2FCBBoxHead
 from mmdet.models.task_modules import SamplingResult
 from mmdet.registry import MODELS
@@ -12,7 +12,7 @@ from mmengine.structures import InstanceData
 from torch import Tensor, nn
 
 from mra_mm.data.counts import ClassCounts, NeedsCounts
-from mra_mm.detection.losses.sigmoid import SigmoidLoss
+from mra_mm.detection.losses.base import terms_of
 from mra_mm.errors import UserError
 from mra_mm.functional.select import own_class_linear
 
@@ -20,6 +20,16 @@ from .nms import best_detections
 
 # Past this many candidates, one product for all classes is cheaper than copying each candidate's weights.
 MOST_GATHERED = 8192
+
+Part = dict[str, Any] | None
+
+
+class BoxStep(NamedTuple):
+    """A training step's losses, with the (N, D) hidden features and (N,) labels from which a cascade goes on."""
+
+    losses: dict[str, Tensor]
+    hidden: Tensor
+    labels: Tensor
 
 
 @MODELS.register_module()
@@ -29,20 +39,22 @@ class LongTailBBoxHead(NeedsCounts, Shared2FCBBoxHead):
     Args:
         mixup: The config of an `MRMixup`, or None.
         rml: The config of an `RMLHead`, or None.
+        ahrl: The config of an `AHRL`, or None.
+        norcal: The config of a `NorCal`, or None.
     """
 
-    def __init__(self, mixup: dict[str, Any] | None = None, rml: dict[str, Any] | None = None, **kwargs: Any) -> None:
+    def __init__(
+        self, mixup: Part = None, rml: Part = None, ahrl: Part = None, norcal: Part = None, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
         if self.with_avg_pool or not (self.with_cls and self.with_reg) or type(self.fc_reg) is not nn.Linear:
             raise UserError("LongTailBBoxHead needs a classifier, a linear regressor and with_avg_pool=False.")
-        softmax = type(self.loss_cls) is CrossEntropyLoss and not self.loss_cls.use_sigmoid
-        if (mixup or rml) and not (softmax or isinstance(self.loss_cls, SigmoidLoss)):
-            raise UserError(
-                f"MR-mixup and RML cannot use this {type(self.loss_cls).__name__}: they need to know what its logits "
-                "mean, and call it several times a step. Use EQLLoss or a softmax CrossEntropyLoss."
-            )
+        if mixup or rml:
+            terms_of(self.loss_cls)  # refuses a loss before the data are read
         self.mixup = MODELS.build(mixup) if mixup else None
         self.rml = MODELS.build(rml, default_args=dict(head=self)) if rml else None
+        self.ahrl = MODELS.build(ahrl, default_args=dict(head=self)) if ahrl else None
+        self.norcal = MODELS.build(norcal, default_args=dict(num_classes=self.num_classes)) if norcal else None
 
     def set_counts(self, counts: ClassCounts) -> None:
         if len(counts) != self.num_classes:
@@ -52,22 +64,29 @@ class LongTailBBoxHead(NeedsCounts, Shared2FCBBoxHead):
             )
         super().set_counts(counts)
 
+    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        logits, deltas = super().forward(x)
+        return self._calibrated(logits), deltas
+
     def loss(self, *args: Any, **kwargs: Any) -> dict[str, Tensor]:
-        if self.mixup or self.rml:
-            raise UserError("MR-mixup and RML need the RoI features, which only LongTailRoIHead hands to the loss.")
+        if self.mixup or self.rml or self.ahrl:
+            raise UserError(
+                "MR-mixup, RML and AHRL need the RoI features. Use LongTailRoIHead or LongTailCascadeRoIHead."
+            )
         return super().loss(*args, **kwargs)
 
-    def loss_from_features(self, features: Tensor, sampled: list[SamplingResult], cfg: ConfigDict) -> dict[str, Tensor]:
+    def loss_from_features(self, features: Tensor, sampled: list[SamplingResult], cfg: ConfigDict) -> BoxStep:
         """Return all losses for the (N, C, h, w) features of the sampled RoIs: by image, positives first."""
         labels, weights, targets, _ = self.get_targets(sampled, cfg)
         foreground = (labels < self.num_classes).nonzero()[:, 0]
         losses, hidden = self.classification_losses(features, labels, weights, foreground)
         deltas = self.own_deltas(hidden.index_select(0, foreground), labels[foreground])
         if not len(foreground):
-            return {**losses, "loss_bbox": deltas.sum()}
+            return BoxStep({**losses, "loss_bbox": deltas.sum()}, hidden, labels)
         if self.reg_decoded_bbox:
             deltas = self.bbox_coder.decode(torch.cat([result.pos_priors for result in sampled]), deltas)
-        return {**losses, "loss_bbox": self.loss_bbox(deltas, targets[foreground], avg_factor=len(labels))}
+        losses["loss_bbox"] = self.loss_bbox(deltas, targets[foreground], avg_factor=len(labels))
+        return BoxStep(losses, hidden, labels)
 
     def classification_losses(
         self, features: Tensor, labels: Tensor, weights: Tensor, foreground: Tensor
@@ -91,11 +110,12 @@ class LongTailBBoxHead(NeedsCounts, Shared2FCBBoxHead):
         if self.mixup:
             # The first layer is linear, so mixing its outputs equals mixing the RoI features.
             mixed, pairs = self.mixup(first.index_select(0, foreground), labels[foreground])
-            losses["loss_mixed"] = self.mixup.loss(
-                self.loss_cls, self.fc_cls(self._hidden(mixed)).float(), pairs, total
-            )
+            mixed_logits = self.fc_cls(self._hidden(mixed)).float()
+            losses["loss_mixed"] = self.mixup.loss(terms_of(self.loss_cls), mixed_logits, pairs, total)
         if self.rml:
-            losses.update(self.rml.losses(self.loss_cls, features, logits, labels, weights, foreground))
+            losses.update(self.rml.losses(terms_of(self.loss_cls), features, logits, labels, weights, foreground))
+        if self.ahrl:
+            losses.update(self.ahrl(self.fc_cls.weight, hidden.index_select(0, foreground), labels[foreground], total))
         return losses, hidden
 
     def own_deltas(self, hidden: Tensor, labels: Tensor) -> Tensor:
@@ -110,7 +130,7 @@ class LongTailBBoxHead(NeedsCounts, Shared2FCBBoxHead):
     ) -> InstanceData:
         """Return one image's detections from the features of its (R, 4) proposals. `can_stop_early(cfg)` must hold."""
         hidden = self._hidden(self.shared_fcs[0](features.flatten(1)))
-        logits = self.fc_cls(hidden).float()
+        logits = self._calibrated(self.fc_cls(hidden).float())
         scores = self.loss_cls.get_activation(logits) if self.custom_cls_channels else logits.softmax(-1)
         scale_x, scale_y = (1 / factor for factor in meta["scale_factor"]) if rescale else (1, 1)
 
@@ -127,3 +147,6 @@ class LongTailBBoxHead(NeedsCounts, Shared2FCBBoxHead):
 
     def _hidden(self, first: Tensor) -> Tensor:
         return self.shared_fcs[1](first.relu()).relu_()
+
+    def _calibrated(self, logits: Tensor) -> Tensor:
+        return self.norcal(logits) if self.norcal and not self.training else logits

@@ -10,8 +10,8 @@ from mmengine.model import BaseModule, xavier_init
 from torch import Tensor, nn
 
 from mra_mm.data.counts import ClassCounts, NeedsCounts
-from mra_mm.detection.losses.sigmoid import SigmoidLoss, hard_targets
-from mra_mm.functional import bernoulli_kl, categorical_kl, class_balanced_weights
+from mra_mm.detection.losses.base import RoITerms
+from mra_mm.functional import class_balanced_weights
 
 
 @MODELS.register_module("RMLHead")
@@ -59,19 +59,15 @@ class PeerBranch(NeedsCounts, BaseModule):
         return self.fc_cls(hidden).float()
 
     def losses(
-        self, base: nn.Module, features: Tensor, logits: Tensor, labels: Tensor, weights: Tensor, foreground: Tensor
+        self, base: RoITerms, features: Tensor, logits: Tensor, labels: Tensor, weights: Tensor, foreground: Tensor
     ) -> dict[str, Tensor]:
         """Return the peer's base loss on all N RoIs and both KL terms on the foreground, each divided by N."""
         self.require_counts()
         peer_logits, total = self(features), max(len(labels), 1)
         own, peer, classes = (tensor.index_select(0, foreground) for tensor in (logits, peer_logits, labels))
-        if isinstance(base, SigmoidLoss):
-            terms = bernoulli_kl(own, peer) + bernoulli_kl(peer, own)
-            divergence = (terms * base.term_weights(hard_targets(classes, own.size(1)))).sum(1)
-        else:
-            divergence = categorical_kl(own, peer) + categorical_kl(peer, own)
+        divergence = base.divergence(own, peer, classes) + base.divergence(peer, own, classes)
         return {
-            "loss_peer": base(peer_logits, labels, weights, avg_factor=total),
+            "loss_peer": (base.per_roi(peer_logits, labels) * weights).sum() * (base.loss_weight / total),
             "loss_mutual": (divergence * self.class_weights[classes]).sum() * (self._strength() / total),
         }
 

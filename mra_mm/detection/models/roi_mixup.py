@@ -1,23 +1,13 @@
 """MR-mixup between pairs of foreground RoIs."""
 
-from typing import NamedTuple
-
 import torch
 from mmdet.registry import MODELS
 from torch import Tensor, nn
 
 from mra_mm.data.counts import ClassCounts, NeedsCounts
-from mra_mm.detection.losses.sigmoid import SigmoidLoss, hard_targets
+from mra_mm.detection.losses.base import Pairs, RoITerms
 from mra_mm.errors import UserError
 from mra_mm.functional import rectify_lambda
-
-
-class Pairs(NamedTuple):
-    """The (P,) labels of each mixed RoI's two sources, and the rectified label weight on the first."""
-
-    first: Tensor
-    second: Tensor
-    share: Tensor
 
 
 @MODELS.register_module("MRMixup")
@@ -52,11 +42,6 @@ class RoIMixup(NeedsCounts, nn.Module):
         share = rectify_lambda(lam, self.instances[labels], self.instances[labels[partner]], self.tau)
         return mixed, Pairs(labels, labels[partner], share)
 
-    def loss(self, base: nn.Module, logits: Tensor, pairs: Pairs, total: int) -> Tensor:
+    def loss(self, base: RoITerms, logits: Tensor, pairs: Pairs, total: int) -> Tensor:
         """Return the head's own loss `base` on the mixed RoIs, divided by the number of all sampled RoIs."""
-        if isinstance(base, SigmoidLoss):
-            # One soft target, so that the loss masks neither class of a pair.
-            first, second = (hard_targets(labels, logits.size(1)) for labels in pairs[:2])
-            return self.loss_weight * base(logits, second.lerp(first, pairs.share[:, None]), avg_factor=total)
-        sides = ((pairs.first, pairs.share), (pairs.second, 1 - pairs.share))
-        return self.loss_weight * sum(base(logits, labels, share, avg_factor=total) for labels, share in sides)
+        return base.mixed(logits, pairs).sum() * (self.loss_weight * base.loss_weight / total)

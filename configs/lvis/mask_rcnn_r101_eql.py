@@ -1,0 +1,3 @@
+_base_ = "mask_rcnn_r50_eql.py"
+
+model = dict(backbone=dict(depth=101, init_cfg=dict(checkpoint="torchvision://resnet101")))
