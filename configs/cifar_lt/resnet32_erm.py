@@ -29,4 +29,5 @@ param_scheduler = [
 ]
 train_cfg = dict(type="GraphTrainLoop", max_epochs=200, val_interval=20)
 auto_scale_lr = dict(base_batch_size=128)
+env_cfg = dict(cudnn_benchmark=False)  # its search takes longer than it saves here
 default_hooks = dict(checkpoint=dict(interval=10))

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from mra_mm.errors import UserError
 
-from .fused_norm import norm_add_relu
+from .fused import convolve, norm_add_relu
 
 
 class CifarBlock(BasicBlock):
@@ -26,8 +26,8 @@ class CifarBlock(BasicBlock):
             padding = (self.out_channels - self.in_channels) // 2
             # Pooling over one pixel is slicing whose gradient keeps the memory layout.
             shortcut = F.pad(F.avg_pool2d(x, 1, self.stride), (0, 0, 0, 0, padding, padding))
-        x = norm_add_relu(self.conv1(x), self.norm1, fused=self.fused)
-        return norm_add_relu(self.conv2(x), self.norm2, shortcut, self.fused)
+        x = norm_add_relu(convolve(x, self.conv1, self.fused), self.norm1, fused=self.fused)
+        return norm_add_relu(convolve(x, self.conv2, self.fused), self.norm2, shortcut, self.fused)
 
 
 @MODELS.register_module()
@@ -35,7 +35,7 @@ class CifarResNet(BaseBackbone):
     """The original CIFAR ResNet: three stages of 16, 32 and 64 channels. `depth` is 8, 14, 20, 26, 32, ….
 
     Args:
-        fused: On a GPU, train BatchNorm, the residual sum and ReLU in one kernel. Checkpoints are the same.
+        fused: On a GPU, train on our kernels for narrow layers. Checkpoints are the same.
     """
 
     def __init__(self, depth: int = 32, in_channels: int = 3, fused: bool = True, init_cfg: Any = None) -> None:

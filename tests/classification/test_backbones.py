@@ -5,7 +5,7 @@ import torch
 import torch.nn.functional as F
 
 from mra_mm.classification import CifarResNet
-from mra_mm.classification.fused_norm import norm_add_relu
+from mra_mm.classification.fused import convolve, norm_add_relu
 from mra_mm.engine import load_config
 from tests.classification_cases import assert_same_weights, build_model
 
@@ -62,3 +62,20 @@ def test_the_fused_kernel_equals_the_stock_layers(shape, added, dtype, tolerance
     for ours, expected in zip(*results, strict=True):
         assert (ours.cpu() - expected).norm() / expected.norm() < tolerance
     assert_same_weights(norms[0].cpu().double(), norms[1], rtol=1e-5, atol=1e-6)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("shape", [(118, 16, 32, 32), (128, 32, 16, 16), (128, 64, 8, 8), (3, 32, 5, 7), (2, 16, 1, 3)])
+def test_the_narrow_convolution_equals_the_stock_layer(shape):
+    torch.manual_seed(0)
+    x, grad = (torch.randn(shape).to(torch.bfloat16, memory_format=torch.channels_last) for _ in range(2))
+    conv = torch.nn.Conv2d(shape[1], shape[1], 3, padding=1, bias=False).bfloat16().cuda()
+    results = []
+    for layer, dtype in [(copy.deepcopy(conv).float(), torch.bfloat16), (conv.double(), torch.float64)]:
+        inputs = x.to("cuda", dtype).requires_grad_()
+        y = convolve(inputs, layer)
+        assert ("NarrowConv" in y.grad_fn.name()) == (dtype == torch.bfloat16)
+        results.append([y, *torch.autograd.grad(y, [inputs, layer.weight], grad.to(y))])
+    # The weights' gradient stays in single precision.
+    for ours, expected, tolerance in zip(*results, (4e-3, 4e-3, 1e-4), strict=True):
+        assert (ours - expected).norm() / expected.norm() < tolerance

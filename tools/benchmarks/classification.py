@@ -93,6 +93,7 @@ def make_stock(cfg: Any, dataset: dict[str, Any], workers: int) -> None:
     model.type, model.backbone.fused, model.head.loss = "ImageClassifier", False, dict(type="CrossEntropyLoss")
     del model.gpu_precision, model.data_preprocessor.type, model.data_preprocessor.transforms
     del cfg.default_hooks.runtime_info, cfg.default_hooks.counts, cfg.optim_wrapper.optimizer.fused
+    cfg.env_cfg.cudnn_benchmark = True
     cfg.runner_type, cfg.train_cfg.type = "Runner", "EpochBasedTrainLoop"
 
 

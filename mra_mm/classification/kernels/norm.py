@@ -17,8 +17,12 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-TILE = 4096  # elements that a program holds at once
-PARTIAL_SUMS = 2048  # parts times channels
+# By the number of channels: the fastest tiles on an H100.
+TILES = {
+    16: dict(ROWS=256, PARTS=128, num_warps=4),
+    32: dict(ROWS=128, PARTS=64, num_warps=4),
+    64: dict(ROWS=64, PARTS=32, num_warps=4),
+}
 
 
 @triton.jit
@@ -124,12 +128,13 @@ def _plan(x: Tensor) -> tuple[int, int, dict[str, int], Tensor]:
     """The number of pixels and of tiles, the kernels' constants, and room for the partial sums."""
     channels = x.size(1)
     rows = x.numel() // channels
-    sizes = dict(C=channels, ROWS=TILE // channels, PARTS=PARTIAL_SUMS // channels)
-    return rows, triton.cdiv(rows, sizes["ROWS"]), sizes, x.new_empty(2 * PARTIAL_SUMS, dtype=torch.float32)
+    sizes = dict(TILES[channels], C=channels)
+    parts = x.new_empty(sizes["PARTS"], 2, channels, dtype=torch.float32)
+    return rows, triton.cdiv(rows, sizes["ROWS"]), sizes, parts
 
 
 class NormAddReLU(torch.autograd.Function):
-    """``relu(norm(x) + residual)``, for channels-last (N, C, H, W) with C a power of two."""
+    """``relu(norm(x) + residual)``, for channels-last (N, C, H, W) of 16, 32 or 64 channels."""
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, residual: Tensor | None, weight: Tensor, bias: Tensor, norm: Any) -> Tensor:
