@@ -31,11 +31,12 @@ def _take_turn() -> None:
 @contextmanager
 def _own_lane() -> Iterator[None]:
     with _turn:
-        on_gpu = torch.cuda.is_available()
+        if on_gpu := torch.cuda.is_available():
+            torch.cuda.init()  # the default generators exist only after this
         stream = torch.cuda.Stream() if on_gpu else None
         _lane.generator = torch.Generator("cuda") if on_gpu else None
-    _take_turn()
     try:
+        _take_turn()
         with torch.cuda.stream(stream):
             yield
     finally:

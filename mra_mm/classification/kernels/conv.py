@@ -16,14 +16,14 @@ from torch import Tensor
 
 # By the number of channels: the fastest tiles on an H100.
 CONVOLVE = {
-    16: dict(ROWS=128, COLUMNS=16, num_warps=4, num_stages=3),
-    32: dict(ROWS=128, COLUMNS=32, num_warps=4, num_stages=3),
-    64: dict(ROWS=64, COLUMNS=64, num_warps=4, num_stages=3),
+    16: dict(ROWS=256, COLUMNS=16, num_warps=4, num_stages=1),
+    32: dict(ROWS=256, COLUMNS=32, num_warps=8, num_stages=4),
+    64: dict(ROWS=64, COLUMNS=64, num_warps=4, num_stages=4),
 }
 CORRELATE = {
-    16: dict(ROWS=64, COLUMNS=64, PARTS=128, num_warps=4, num_stages=3),
-    32: dict(ROWS=64, COLUMNS=64, PARTS=64, num_warps=4, num_stages=3),
-    64: dict(ROWS=64, COLUMNS=64, PARTS=16, num_warps=4, num_stages=3),
+    16: dict(ROWS=64, COLUMNS=64, PARTS=88, num_warps=4, num_stages=4),
+    32: dict(ROWS=128, COLUMNS=64, PARTS=26, num_warps=4, num_stages=4),
+    64: dict(ROWS=64, COLUMNS=64, PARTS=14, num_warps=4, num_stages=4),
 }
 
 

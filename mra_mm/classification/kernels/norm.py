@@ -20,8 +20,8 @@ from torch import Tensor
 # By the number of channels: the fastest tiles on an H100.
 TILES = {
     16: dict(ROWS=256, PARTS=128, num_warps=4),
-    32: dict(ROWS=128, PARTS=64, num_warps=4),
-    64: dict(ROWS=64, PARTS=32, num_warps=4),
+    32: dict(ROWS=128, PARTS=128, num_warps=4),
+    64: dict(ROWS=64, PARTS=64, num_warps=4),
 }
 
 
