@@ -94,7 +94,6 @@ class RMLClassifier(LongTailClassifier):
 
     Args:
         rml: The arguments of `MutualLoss`. `None` leaves the peer out, as a second stage does.
-        teach_mixed: Both networks take the clean batch and its mixed copy as one, and teach each other on all of it.
     """
 
     def __init__(
@@ -103,13 +102,11 @@ class RMLClassifier(LongTailClassifier):
         neck: Any = None,
         head: Any = None,
         rml: dict[str, Any] | None = {},  # noqa: B006
-        teach_mixed: bool = False,
         **kwargs: Any,
     ) -> None:
         parts = copy.deepcopy((backbone, neck, head))
         super().__init__(backbone, neck, head, **kwargs)
         self.peer = self.rml = None
-        self.teach_mixed = teach_mixed
         self._peer_stream: torch.cuda.Stream | None = None
         if rml is None:
             return
@@ -129,12 +126,6 @@ class RMLClassifier(LongTailClassifier):
             for key in [key for key in state_dict if key.startswith(f"{prefix}peer.")]:
                 del state_dict[key]
         super()._load_from_state_dict(state_dict, prefix, *args)
-
-    def loss(self, inputs: Tensor, data_samples: Samples) -> dict[str, Tensor]:
-        if not self.teach_mixed or self.mix is None:
-            return super().loss(inputs, data_samples)
-        clean = inputs, as_distribution(batch_targets(data_samples), self.head.num_classes)
-        return self.clean_losses(*map(torch.cat, zip(clean, self.mix(*clean), strict=True)))
 
     def clean_losses(self, inputs: Tensor, target: Tensor) -> dict[str, Tensor]:
         if self.peer is None or self.rml is None:

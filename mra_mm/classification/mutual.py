@@ -16,23 +16,17 @@ class MutualLoss(PerClassTables, nn.Module):
     weighting: A sample's weight: `class_balanced` (Eq. 17), `focal`, or `none`.
     eta: The constant of the effective number.
     peer_ce: Whether the peer also learns from the labels. `False` is Eq. 18 as printed.
-    temperature: Both networks' logits are divided by it in the KL terms, which are multiplied by its square.
     loss_weight: A factor on both KL terms.
     """
 
     def __init__(
-        self,
-        weighting: str = "class_balanced",
-        eta: float = 0.9999,
-        peer_ce: bool = True,
-        temperature: float = 1.0,
-        loss_weight: float = 1.0,
+        self, weighting: str = "class_balanced", eta: float = 0.9999, peer_ce: bool = True, loss_weight: float = 1.0
     ) -> None:
         super().__init__()
         self.weighting = str(weighting).lower()  # the command line turns "none" into None
         if self.weighting not in WEIGHTINGS:
             raise UserError(f"rml.weighting is one of {', '.join(WEIGHTINGS)}, not {weighting!r}.")
-        self.eta, self.peer_ce, self.temperature, self.loss_weight = eta, peer_ce, temperature, loss_weight
+        self.eta, self.peer_ce, self.loss_weight = eta, peer_ce, loss_weight
 
     def forward(self, logits: Tensor, peer_logits: Tensor, target: Tensor, base_loss: nn.Module) -> dict[str, Tensor]:
         """Return both networks' terms for two (N, C) sets of logits, and labels (N,) or soft targets (N, C)."""
@@ -45,9 +39,9 @@ class MutualLoss(PerClassTables, nn.Module):
         return losses
 
     def _taught(self, logits: Tensor, teacher_logits: Tensor, mass: Tensor) -> Tensor:
-        divergence = categorical_kl(logits / self.temperature, teacher_logits / self.temperature)
+        divergence = categorical_kl(logits, teacher_logits)
         if self.weighting == "class_balanced":
             divergence = divergence * (mass * self.per_class(logits, class_balanced_weights, self.eta)).sum(1)
         elif self.weighting == "focal":
             divergence = divergence * (1 - (mass * logits.detach().float().softmax(1)).sum(1)).square()
-        return self.loss_weight * self.temperature**2 * divergence.mean()
+        return self.loss_weight * divergence.mean()
