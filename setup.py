@@ -19,6 +19,7 @@ setup(
         *(f"mra_mm.configs.{name}" for name in find_namespace_packages("configs", exclude=["*__pycache__"])),
     ],
     package_dir={"mra_mm": "mra_mm", "mra_mm.configs": "configs"},
+    package_data={"mra_mm.configs": ["model-index.yml"], "mra_mm.report.assets": ["*.css", "*.js"]},
     install_requires=[
         "filelock",
         "hotcoco>=1.3,<2",
@@ -34,6 +35,9 @@ setup(
         "torchvision",
         "tqdm",
     ],
-    extras_require={**STACKS, "dev": ["hypothesis", "lvis", "mypy", "pytest", "pytest-xdist", "ruff"]},
+    extras_require={
+        **STACKS,
+        "dev": ["hypothesis", "lvis", "mypy", "playwright", "pytest", "pytest-xdist", "ruff", "tensorboard"],
+    },
     entry_points={"console_scripts": ["mra-mm = mra_mm.cli:main"]},
 )

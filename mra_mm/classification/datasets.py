@@ -10,7 +10,16 @@ from mmpretrain.registry import DATASETS
 
 from mra_mm.data.cifar_lt import long_tail_indices
 from mra_mm.data.draws import SeededDraws
-from mra_mm.data.labelled_images import class_folders, read_class_folders, read_image_list, require_images
+from mra_mm.data.json_files import decode_json, open_json
+from mra_mm.data.labelled_images import (
+    class_folders,
+    class_names,
+    read_class_folders,
+    read_image_list,
+    read_labelled,
+    require_images,
+    to_labels,
+)
 from mra_mm.errors import UserError
 
 Records = list[dict[str, Any]]
@@ -57,6 +66,43 @@ class ImageList(_SeededDataset):
         if self.check_images:
             require_images([path for path, _ in records], self.ann_file)
         return _file_records(records)
+
+
+@DATASETS.register_module()
+class LabelledImages(_SeededDataset):
+    """Class folders, a `path label` list or a CSV file, whose classes are the names that occur in it.
+
+    Args:
+        source: The folder or file.
+        images: The folder that a file's paths start from. By default the file's own.
+        classes_from: The training set's `source`, which fixes the labels of a validation set.
+        without, only: A JSON list of paths in `source`, to leave out or to keep alone. `mra-mm init` writes one.
+    """
+
+    def __init__(
+        self,
+        source: str,
+        images: str | None = None,
+        classes_from: str | None = None,
+        without: str | None = None,
+        only: str | None = None,
+        **kwargs: Any,
+    ) -> None:
+        self.source, self.classes_from, self.without, self.only = source, classes_from, without, only
+        self.images = images or (source if os.path.isdir(source) else os.path.dirname(source))
+        super().__init__(ann_file="", **kwargs)
+
+    def load_data_list(self) -> Records:
+        records = read_labelled(self.source)
+        names = self.CLASSES or class_names(read_labelled(self.classes_from) if self.classes_from else records)
+        self._metainfo["classes"] = tuple(names)
+        if held_out := self.only or self.without:
+            with open_json(held_out) as file:
+                listed = decode_json(file.read(), set[str], held_out, "It should be a list of image paths.")
+            records = [record for record in records if (record[0] in listed) == bool(self.only)]
+        paths = [os.path.join(self.images, path) for path, _ in records]
+        require_images(paths, self.source)
+        return _file_records(zip(paths, to_labels(records, names, self.source), strict=True))
 
 
 @DATASETS.register_module()

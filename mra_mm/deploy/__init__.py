@@ -1,0 +1,1 @@
+"""Using a trained model: `mra-mm predict` and `mra-mm export`."""

@@ -1,0 +1,82 @@
+"""The description of a data set that `mra-mm inspect` prints."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from mra_mm.errors import UserError
+from mra_mm.tables import format_table
+
+from .problems import Problem, val_counts
+from .split import Split
+
+ENDS = 10
+
+
+def summarise(train: Split, val: Split | None, problems: list[Problem]) -> dict[str, Any]:
+    """Return plain data. The classes are in label order, and `count` is training images."""
+    columns: dict[str, list[Any]] = dict(name=train.names, count=train.counts.tolist(), group=train.groups())
+    if train.annotations is not None:
+        columns["id"] = train.annotations.category_ids.tolist()
+        columns["instances"] = np.bincount(train.labels, minlength=len(train.names)).tolist()
+    if val is not None:
+        try:
+            columns["val_count"] = val_counts(train, val)
+        except UserError:  # it is among the problems
+            columns["val_count"] = [None] * len(train.names)
+    present = train.counts[train.counts > 0]
+    return dict(
+        task=train.task,
+        masks=bool(train.has_masks),
+        train=_about(train),
+        val=val and _about(val),
+        imbalance=float(present.max() / present.min()) if len(present) else None,
+        groups={group: columns["group"].count(group) for group in reversed(train.group_names)},
+        classes=[dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)],
+        problems=list(map(asdict, problems)),
+    )
+
+
+def summary_text(summary: dict[str, Any], all_classes: bool) -> str:
+    classes = sorted(summary["classes"], key=lambda each: -each["count"])
+    task = summary["task"] + (", with masks" if summary["masks"] else "")
+    lines = [f"Task: {task}"]
+    for name, title in (("train", "Training"), ("val", "Validation")):
+        about = summary[name]
+        lines.append(f"{title}: {about['images']:,} images in {about['source']}" if about else f"{title}: none found")
+    imbalance = f"; imbalance {summary['imbalance']:,.1f}" if summary["imbalance"] else ""
+    lines.append(f"Classes: {len(classes):,}, of {classes[-1]['count']:,} to {classes[0]['count']:,} images{imbalance}")
+    problems = problem_lines([Problem(**each) for each in summary["problems"]]) or "No problems found."
+    tables = _group_table(summary["groups"], classes), _class_table(classes, all_classes)
+    return "\n\n".join(["\n".join(lines), *tables, problems])
+
+
+def problem_lines(problems: list[Problem]) -> str:
+    return "\n".join(f"{'Error' if problem.fatal else 'Note'}: {problem.message}" for problem in problems)
+
+
+def _about(split: Split) -> dict[str, Any]:
+    return dict(source=str(split.source), root=str(split.root), images=len(split.files), instances=len(split.labels))
+
+
+def _group_table(groups: dict[str, int], classes: list[dict[str, Any]]) -> str:
+    rows = []
+    for group, size in groups.items():
+        counts = [each["count"] for each in classes if each["group"] == group]
+        rows.append([group, size, f"{min(counts):,} to {max(counts):,}" if counts else None])
+    return format_table(["group", "classes", "images a class"], rows)
+
+
+def _class_table(classes: list[dict[str, Any]], all_classes: bool) -> str:
+    titles = dict(name="class", count="images", instances="instances", val_count="val images", group="group")
+    keys = [key for key in titles if key in classes[0]]
+    rows = [[_printable(each[key]) for key in keys] for each in classes]
+    if not all_classes and len(rows) > 3 * ENDS:
+        rows[ENDS:-ENDS] = [[f"({len(rows) - 2 * ENDS:,} more: --all)", *[""] * (len(keys) - 1)]]
+    return format_table([titles[key] for key in keys], rows)
+
+
+def _printable(cell: Any) -> Any:
+    """A control character in a name must not reach the terminal."""
+    return repr(cell) if isinstance(cell, str) and not cell.isprintable() else cell

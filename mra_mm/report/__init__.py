@@ -1,0 +1,1 @@
+"""`mra-mm report`: what run folders hold, as one HTML page."""

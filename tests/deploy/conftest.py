@@ -1,0 +1,1 @@
+from tests.own_data_cases import command  # noqa: F401
