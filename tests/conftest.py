@@ -5,6 +5,9 @@ import pytest
 import torch
 from hypothesis import HealthCheck, settings
 
+from tests.own_data_cases import command  # noqa: F401
+from tests.runs import skip_slow_start
+
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=30, suppress_health_check=list(HealthCheck)
 )
@@ -26,10 +29,7 @@ def real_data():
 
 @pytest.fixture(autouse=True)
 def quick_start(monkeypatch):
-    """A runner spends most of a small run on formatting its config and asking compilers for their versions."""
-    monkeypatch.setattr("mmengine.runner.runner.collect_env", dict)
-    monkeypatch.setattr("mmengine.config.config.FormatCode", lambda text, **_: (text, True), raising=False)
-    monkeypatch.setattr("yapf.yapflib.yapf_api.FormatCode", lambda text, **_: (text, True))
+    skip_slow_start(monkeypatch)
 
 
 @pytest.fixture(scope="session")

@@ -14,6 +14,13 @@ from mra_mm.engine import load_config
 ROOT = Path(__file__).resolve().parents[1]
 
 
+def skip_slow_start(monkeypatch):
+    """A runner spends most of a small run on formatting its config and asking compilers for their versions."""
+    monkeypatch.setattr("mmengine.runner.runner.collect_env", dict)
+    monkeypatch.setattr("mmengine.config.config.FormatCode", lambda text, **_: (text, True), raising=False)
+    monkeypatch.setattr("yapf.yapflib.yapf_api.FormatCode", lambda text, **_: (text, True))
+
+
 def detector_config(work_dir, scenes, steps=4, **options):
     """The demo detector on 40 scenes, saving after every second step."""
     small = {
@@ -37,12 +44,15 @@ def write_config(cfg, path):
     return str(path.with_suffix(".py"))
 
 
-def run_tool(script, *arguments):
-    """Run a script of tools/ with this interpreter, on a free port."""
+def free_port():
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
-        port = free.getsockname()[1]
-    env = {**os.environ, "PYTHON": sys.executable, "PORT": str(port), "OMP_NUM_THREADS": "1"}
+        return free.getsockname()[1]
+
+
+def run_tool(script, *arguments):
+    """Run a script of tools/ with this interpreter, on a free port."""
+    env = {**os.environ, "PYTHON": sys.executable, "PORT": str(free_port()), "OMP_NUM_THREADS": "1"}
     interpreter = "bash" if script.endswith(".sh") else sys.executable
     command = [interpreter, ROOT / "tools" / script, *map(str, arguments)]
     return subprocess.run(command, env=env, capture_output=True, text=True, timeout=400, check=False)

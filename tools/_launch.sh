@@ -18,7 +18,7 @@ usage() {
 # start_ranks RANKS SCRIPT [ARGUMENTS...]
 start_ranks() {
     [[ $1 =~ ^[1-9][0-9]*$ ]] || { echo "$0: GPUS must be a positive number, not '$1'." >&2; exit 2; }
-    exec "$PYTHON" -m torch.distributed.run \
+    exec "$PYTHON" "$TOOLS/_ranks.py" \
         --nnodes="${NNODES:-1}" --node_rank="${NODE_RANK:-0}" --nproc_per_node="$1" \
         --master_addr="${MASTER_ADDR:-127.0.0.1}" --master_port="${PORT:-29500}" \
         "$TOOLS/$2" "${@:3}" --launcher pytorch

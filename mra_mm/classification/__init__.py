@@ -5,7 +5,6 @@ from mra_mm.compat import prepare_classification
 prepare_classification()
 
 import mra_mm.data.class_samplers  # noqa: E402
-import mra_mm.engine.deferred_log  # noqa: E402
 import mra_mm.engine.graph_loop  # noqa: E402, F401
 
 from .backbones import CifarResNet, ResNet10  # noqa: E402

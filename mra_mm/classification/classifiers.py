@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -14,6 +15,7 @@ from mra_mm.functional.softmax_losses import as_distribution
 
 from .heads import Features, RMLHead
 from .mutual import MutualLoss
+from .single_image import single_values_pass
 from .targets import Samples, batch_targets
 
 PRECISIONS = ("fp32", "bf16")
@@ -65,10 +67,11 @@ class LongTailClassifier(ImageClassifier):
 
     def loss(self, inputs: Tensor, data_samples: Samples) -> dict[str, Tensor]:
         target = batch_targets(data_samples)
-        losses = self.clean_losses(inputs, target) if self.keep_clean or self.mix is None else {}
-        if self.mix is not None:
-            mixed, mixed_target = self.mix(inputs, as_distribution(target, self.head.num_classes))
-            losses["loss_mix"] = self.head.loss_module(self.head(self.extract_feat(mixed)), mixed_target)
+        with single_values_pass(self) if len(inputs) == 1 else nullcontext():
+            losses = self.clean_losses(inputs, target) if self.keep_clean or self.mix is None else {}
+            if self.mix is not None:
+                mixed, mixed_target = self.mix(inputs, as_distribution(target, self.head.num_classes))
+                losses["loss_mix"] = self.head.loss_module(self.head(self.extract_feat(mixed)), mixed_target)
         return losses
 
     def clean_losses(self, inputs: Tensor, target: Tensor) -> dict[str, Tensor]:

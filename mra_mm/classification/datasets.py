@@ -1,7 +1,7 @@
 """Long-tailed classification data sets. All give BGR images, like the stack's image loader."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,12 +20,20 @@ from mra_mm.data.labelled_images import (
     require_images,
     to_labels,
 )
+from mra_mm.data.limits import check_classes
 from mra_mm.errors import UserError
+
+from .images import LoadImageIfNeeded
 
 Records = list[dict[str, Any]]
 
 
 class _SeededDataset(SeededDraws, BaseDataset):
+    def __init__(self, pipeline: Sequence[Any] = (), **kwargs: Any) -> None:
+        # Configs keep the stock name for the inferencers. Ours decodes alike, and names a bad file in one message.
+        steps = [LoadImageIfNeeded() if step == dict(type="LoadImageFromFile") else step for step in pipeline]
+        super().__init__(pipeline=steps, **kwargs)
+
     def _read_folders(self, root: str, split: str, train_split: str = "train") -> Records:
         classes = self.CLASSES or tuple(class_folders(os.path.join(root, train_split)))
         self._metainfo["classes"] = classes
@@ -58,6 +66,7 @@ class ImageList(_SeededDataset):
         super().__init__(ann_file=ann_file, **kwargs)
 
     def load_data_list(self) -> Records:
+        check_classes(self.num_classes or 0, self.ann_file)
         classes = self._metainfo.setdefault("classes", tuple(map(str, range(self.num_classes or 0))))
         if not classes or self.num_classes not in (None, len(classes)):
             raise UserError(f"The data set of {self.ann_file} needs num_classes or classes, and they must agree.")

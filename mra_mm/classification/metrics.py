@@ -91,11 +91,6 @@ class ShotGroupMetric(NeedsCounts, BaseMetric):
         return [None if value is None else f"{value:.2f}" for value in values]
 
     def _check(self, labels: np.ndarray, confidence: np.ndarray) -> None:
-        names = (self.dataset_meta or {}).get("classes")
-        if names and tuple(map(str, names)) != self.counts.names:
-            raise UserError(
-                "The test set's classes differ from those that the model was trained on, or their order does."
-            )
         if len(wrong := labels[(labels < 0) | (labels >= len(self.counts))]):
             raise UserError(f"The test set has the label {wrong[0]}, but the model has {len(self.counts)} classes.")
         if not np.isfinite(confidence).all():

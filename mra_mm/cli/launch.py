@@ -53,8 +53,18 @@ def parse_options(pairs: list[str]) -> dict[str, Any]:
 @contextmanager
 def job() -> Iterator[None]:
     """Send the stack's logs, which it prints, to standard error, and close the process group afterwards."""
-    with redirect_stdout(sys.stderr):
-        yield
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    except Exception as error:
+        if not os.environ.get("TORCHELASTIC_ERROR_FILE"):
+            raise
+        from torch.distributed.elastic.multiprocessing.errors import get_error_handler
+
+        get_error_handler().record_exception(error)
+        if isinstance(error, UserError):  # the launcher prints it once, not once a rank
+            sys.exit(1)
+        raise
     import torch.distributed as dist
 
     if dist.is_initialized():

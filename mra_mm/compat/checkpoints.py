@@ -7,6 +7,7 @@ import pickle
 from collections import Counter
 from collections.abc import Callable, Mapping
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +42,8 @@ def load_checkpoints_safely() -> None:
     CheckpointLoader.register_scheme("", read_file, force=True)
     CheckpointLoader.register_scheme(["http://", "https://"], read_url, force=True)
     CheckpointLoader.register_scheme("hf://", read_hub, force=True)
+    # `torchvision://` and the other model zoos call this by name, and torch.hub unpickles anything by default.
+    import_module("mmengine.runner.checkpoint").load_from_http = read_url  # type: ignore[attr-defined]
 
 
 def read_file(filename: str, map_location: Any = "cpu") -> dict[str, Any]:

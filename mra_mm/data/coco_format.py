@@ -10,11 +10,9 @@ import numpy as np
 
 from mra_mm.data.column_cache import Columns
 from mra_mm.data.json_files import decode_json, describe
+from mra_mm.data.limits import MAX_CLASSES, MAX_IMAGE_SIDE
 from mra_mm.data.segmentations import Coordinate, checked_area, decode_segmentation, to_rle
 from mra_mm.errors import UserError
-
-MAX_CLASSES = 100_000
-MAX_IMAGE_SIDE = 32_768
 
 Id = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
 Box = tuple[Coordinate, Coordinate, Coordinate, Coordinate]

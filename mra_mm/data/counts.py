@@ -1,11 +1,15 @@
 """Class counts, taken from the training set: their one source."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 
 from mra_mm.errors import UserError
+
+from .limits import check_classes
 
 
 @dataclass(frozen=True)
@@ -26,7 +30,8 @@ class ClassCounts:
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "ClassCounts":
-        return cls(**{key: value if key == "num_images" else tuple(value) for key, value in stored.items()})
+        names, ids, images, instances = (tuple(stored[key]) for key in ("names", "ids", "images", "instances"))
+        return cls(names, ids, images, instances, stored["num_images"])
 
 
 class NeedsCounts:
@@ -37,6 +42,9 @@ class NeedsCounts:
 
     def set_counts(self, counts: ClassCounts) -> None:
         self._counts = counts
+
+    def forget_statistics(self) -> None:
+        """Drop what a checkpoint's training gathered about its classes, because this run has other data."""
 
     @property
     def counts(self) -> ClassCounts:
@@ -51,6 +59,17 @@ class NeedsCounts:
         return self._counts
 
 
+def require_same_classes(
+    names: Sequence[str], source: str, others: Sequence[str], other_source: str, cure: str
+) -> None:
+    for label, pair in enumerate(zip_longest(names, others)):
+        if pair[0] != pair[1]:
+            own, other = ("missing" if name is None else repr(name) for name in pair)
+            raise UserError(
+                f"The classes differ: label {label} is {own} in {source}, but {other} in {other_source}. {cure}"
+            )
+
+
 def count_classes(dataset: Any) -> ClassCounts:
     """Count a data set's classes. Wrappers that repeat images do not change the counts."""
     parts = _distinct_parts(dataset)
@@ -61,6 +80,7 @@ def count_classes(dataset: Any) -> ClassCounts:
     image_index, labels = _concatenated_labels(parts)
     if not len(labels):
         raise UserError("The training set has no labelled sample. Check its ann_file, data_root and classes.")
+    check_classes(len(names) or labels.max() + 1, "The training set")
     names = names or tuple(str(label) for label in range(labels.max() + 1))
     size = len(names)
     if len(wrong := labels[(labels < 0) | (labels >= size)]):
@@ -96,9 +116,8 @@ def _labels_of(info: dict[str, Any]) -> list[int]:
 def _concatenated_labels(parts: list[Any]) -> tuple[np.ndarray, np.ndarray]:
     starts = np.cumsum([0, *map(len, parts)])
     indices, labels = zip(*map(instance_labels, parts), strict=True)
-    return np.concatenate([index + start for index, start in zip(indices, starts, strict=False)]), np.concatenate(
-        labels
-    )
+    shifted = [index + start for index, start in zip(indices, starts, strict=False)]
+    return np.concatenate(shifted), np.concatenate(labels)
 
 
 def _distinct_parts(dataset: Any) -> list[Any]:

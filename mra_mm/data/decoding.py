@@ -3,12 +3,15 @@
 import cv2
 import numpy as np
 
+from mra_mm.data.limits import check_file_size, check_image_size
 from mra_mm.errors import UserError
 
 
 def read_image(path: str) -> np.ndarray:
     """Return the BGR image (H, W, 3), turned as its EXIF tag says."""
+    check_image_size(path)
     try:
+        check_file_size(path)
         encoded = np.fromfile(path, np.uint8)
         image = cv2.imdecode(encoded, cv2.IMREAD_COLOR) if encoded.size else None
     except OSError as error:

@@ -8,17 +8,14 @@ from typing import Any
 
 import msgspec
 
+from mra_mm.data.limits import check_file_size
 from mra_mm.errors import UserError
-
-MAX_FILE_BYTES = 32 * 2**30
 
 
 def open_json(path: str | Path) -> BufferedReader:
     """Open a JSON file for reading, refusing one that is missing or past the size limit."""
     try:
-        size = Path(path).stat().st_size
-        if size > MAX_FILE_BYTES:
-            raise UserError(f"{path} holds {size / 2**30:.0f} GiB; the limit is {MAX_FILE_BYTES >> 30} GiB. Split it.")
+        check_file_size(path)
         return open(path, "rb")
     except OSError as error:
         raise UserError(f"Cannot read {Path(path).absolute()}: {error.strerror}. Check the path.") from None

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
+from mra_mm.data.limits import check_classes, check_file_size
 from mra_mm.errors import UserError
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".ppm", ".pgm", ".tif", ".tiff", ".webp", ".gif")
@@ -49,6 +50,7 @@ def class_names(records: Iterable[tuple[str, str]]) -> list[str]:
 
 
 def to_labels(records: Sequence[tuple[str, str]], classes: Sequence[str], source: str | Path) -> list[int]:
+    check_classes(len(classes), source)
     label_of = {name: label for label, name in enumerate(classes)}
     for path, name in records:
         if name not in label_of:
@@ -131,6 +133,7 @@ def _folder_records(root: str | Path) -> list[tuple[str, str]]:
 def _list_rows(file: str | Path) -> Iterator[tuple[int, str, str]]:
     """Yield each line's number, path and label. Blank lines, and a title or header that names no image, are skipped."""
     try:
+        check_file_size(file)
         lines = Path(file).read_text(encoding="utf-8-sig").split("\n")
     except (OSError, UnicodeError) as error:
         raise UserError(f"Cannot read the image list {file} as UTF-8 text: {error}") from error

@@ -1,5 +1,6 @@
 """Handing the training set's class counts to the modules and metrics that need them."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,9 +9,12 @@ from mmengine.registry import DATASETS, HOOKS
 from mmengine.runner import BaseLoop, Runner
 from torch import nn
 
-from mra_mm.data.counts import ClassCounts, NeedsCounts, count_classes
+from mra_mm.data.counts import ClassCounts, NeedsCounts, count_classes, require_same_classes
+from mra_mm.errors import UserError
 
 from .checkpoints import our_meta
+
+CLASS_HEADS = re.compile(r"(?:module\.)?((?:head|(?:roi_head\.)?bbox_head|roi_head\.mask_head)(?:\.\d+)?)")
 
 
 def count_users(model: nn.Module) -> Iterator[NeedsCounts]:
@@ -22,7 +26,7 @@ def count_users(model: nn.Module) -> Iterator[NeedsCounts]:
 
 @HOOKS.register_module()
 class ClassCountsHook(Hook):
-    """Count the training set, and store the counts in checkpoints.
+    """Count the training set, store the counts in checkpoints, and stop where the classes do not agree.
 
     Training always uses the data's counts. Testing uses the checkpoint's; for a checkpoint that has none, the config's
     training set is read, and only when something needs it.
@@ -36,19 +40,25 @@ class ClassCountsHook(Hook):
 
     def before_train(self, runner: Runner) -> None:
         self._training = True
-        self.counts = count_classes(runner.train_dataloader.dataset)
+        loaded, self.counts = self.counts, count_classes(runner.train_dataloader.dataset)
         runner.logger.info(
             f"Training set: {self.counts.num_images} annotated images, {len(self.counts)} classes "
             f"of {min(self.counts.instances)} to {max(self.counts.instances)} instances."
         )
-        self._hand_out(runner, [*count_users(runner.model), *_metrics(runner.val_loop)])
+        if loaded and (runner._resume or runner.cfg.get("is_stage2")):
+            cure = "To start from its weights on new classes, set load_from and leave out --resume."
+            require_same_classes(loaded.names, runner._load_from, self.counts.names, "the training set", cure)
+        elif loaded and loaded != self.counts:
+            for user in count_users(runner.model):
+                user.forget_statistics()
+        self._hand_out(runner, runner.val_loop, "the training set")
 
     def before_val(self, runner: Runner) -> None:
         if not self._training:
-            self._hand_out(runner, [*count_users(runner.model), *_metrics(runner.val_loop)])
+            self._hand_out(runner, runner.val_loop, runner._load_from)
 
     def before_test(self, runner: Runner) -> None:
-        self._hand_out(runner, [*count_users(runner.model), *_metrics(runner.test_loop)])
+        self._hand_out(runner, runner.test_loop, runner._load_from)
 
     def before_save_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
         if self.counts is not None:
@@ -58,14 +68,29 @@ class ClassCountsHook(Hook):
         if stored := checkpoint.get("meta", {}).get("mra_mm", {}).get("counts"):
             self.counts = ClassCounts.from_dict(stored)
 
-    def _hand_out(self, runner: Runner, users: list[NeedsCounts]) -> None:
+    def _hand_out(self, runner: Runner, loop: BaseLoop | None, source: str | None) -> None:
+        metrics = loop.evaluator.metrics if loop else []
+        users = [*count_users(runner.model), *(metric for metric in metrics if isinstance(metric, NeedsCounts))]
         loader = runner.cfg.get("train_dataloader")
         if self.counts is None and loader and any(user.needs_counts_at_test for user in users):
-            self.counts = count_classes(DATASETS.build(loader["dataset"]))
-        if self.counts is not None:
-            for user in users:
-                user.set_counts(self.counts)
+            self.counts, source = count_classes(DATASETS.build(loader["dataset"])), None
+        if self.counts is None:
+            return
+        source = source or "the training set"
+        _check_heads(runner, len(self.counts), source)
+        names = getattr(loop.dataloader.dataset, "metainfo", {}).get("classes") if loop else None
+        if names and not all(getattr(metric, "matches_classes", False) for metric in metrics):
+            cure = "Labels go by position, so give both one list of classes."
+            require_same_classes(self.counts.names, source, tuple(map(str, names)), "the set to score", cure)
+        for user in users:
+            user.set_counts(self.counts)
 
 
-def _metrics(loop: BaseLoop | None) -> list[NeedsCounts]:
-    return [] if loop is None else [metric for metric in loop.evaluator.metrics if isinstance(metric, NeedsCounts)]
+def _check_heads(runner: Runner, classes: int, source: str) -> None:
+    for name, module in runner.model.named_modules():
+        match, size = CLASS_HEADS.fullmatch(name), getattr(module, "num_classes", None)
+        if match and size not in (None, classes) and not getattr(module, "class_agnostic", False):
+            raise UserError(
+                f"{runner.cfg.filename or 'The config'}: model.{match[1]} has num_classes={size}, but {source} has "
+                f"{classes} classes. Set num_classes={classes} in each head."
+            )

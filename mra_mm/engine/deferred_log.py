@@ -1,6 +1,5 @@
 """Logging losses without waiting for the device at every step."""
 
-import math
 from typing import Any
 
 import torch
@@ -8,7 +7,7 @@ from mmengine.hooks import LoggerHook, RuntimeInfoHook
 from mmengine.registry import HOOKS
 from mmengine.runner import Runner
 
-from mra_mm.errors import UserError
+from .finite_loss import require_finite
 
 
 @HOOKS.register_module()
@@ -40,8 +39,8 @@ class DeferredLogHook(RuntimeInfoHook):
         pending, self._pending = self._pending, []
         for key in dict.fromkeys(key for outputs in pending for key in outputs):
             values = torch.stack([outputs[key] for outputs in pending if key in outputs]).flatten().tolist()
-            if key == "loss" and not all(map(math.isfinite, values)):
-                raise UserError(f"The loss was not finite by step {runner.iter + 1}. Lower the learning rate.")
+            if key == "loss":
+                require_finite(values, runner)
             # Each update copies the whole history, and a log line reads only the last window of it.
             for value in values if runner.log_processor.custom_cfg else values[-runner.log_processor.window_size :]:
                 runner.message_hub.update_scalar(f"train/{key}", value)

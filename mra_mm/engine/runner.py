@@ -1,24 +1,30 @@
 """mmengine's runner, with our hooks, safe checkpoints, whole-schedule scaling and CPU ranks."""
 
 import logging
+import uuid
 from pathlib import Path
 from typing import Any
 
 import torch
-from mmengine.dist import barrier, is_distributed, master_only
+from mmengine.dist import is_distributed, master_only
 from mmengine.hooks import CheckpointHook
-from mmengine.logging import MMLogger
+from mmengine.logging import MessageHub, MMLogger
 from mmengine.registry import RUNNERS
 from mmengine.runner import CheckpointLoader, Runner
+from mmengine.visualization import Visualizer
 from torch import nn
 
 from mra_mm.compat.gloo import start_gloo
 from mra_mm.errors import UserError
 
-from .checkpoints import PlainCheckpointHook, last_checkpoint, publish, set_aside_earlier_run
+from .checkpoint_hook import SafeCheckpointHook
+from .checkpoints import PlainCheckpointHook, last_checkpoint, publish
 from .counts_hook import ClassCountsHook
+from .deferred_log import DeferredLogHook
+from .finite_loss import FiniteLossHook
 from .schedule import stretch, stretch_loop, stretch_schedulers
 from .seed_hook import StepSeedHook
+from .whole_load import loaded_whole
 
 # Hundreds of lines at each start. The log file keeps them.
 FILE_ONLY_MESSAGES = ("\n-----", "Config:", "Hooks will be executed")
@@ -32,15 +38,25 @@ class LongTailRunner(Runner):
     """
 
     _load_from: str | None
+    _resume: bool
+    _randomness_cfg: dict[str, Any]
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         self.metrics: dict[str, Any] = {}
         self.resume_step = 0
-        self._starts_anew = False
+        self._fine_tunes = False
+        # mmengine reuses a logger, hub or visualiser of the same name, so a second stage would log into the first.
+        self._own_name = uuid.uuid4().hex
         super().__init__(*args, **kwargs)
-        for hook_type in (ClassCountsHook, StepSeedHook, PlainCheckpointHook):
-            if not any(isinstance(hook, hook_type) for hook in self.hooks):
-                self.register_hook(hook_type())
+        # A hook is added unless it, or one listed with it, is there.
+        for kinds in ((ClassCountsHook,), (StepSeedHook,), (PlainCheckpointHook,), (FiniteLossHook, DeferredLogHook)):
+            if not any(isinstance(hook, kinds) for hook in self.hooks):
+                self.register_hook(kinds[0]())
+
+    def register_hook(self, hook: Any, priority: Any = None) -> None:
+        if isinstance(hook, dict) and hook.get("type") in ("CheckpointHook", CheckpointHook):
+            hook = {**hook, "type": SafeCheckpointHook}
+        super().register_hook(hook, priority)
 
     def setup_env(self, env_cfg: dict[str, Any]) -> None:
         if self.distributed and not is_distributed() and not torch.cuda.is_available():
@@ -57,33 +73,51 @@ class LongTailRunner(Runner):
         return super().wrap_model(model_wrapper_cfg, model)
 
     def build_logger(self, *args: Any, **kwargs: Any) -> MMLogger:
-        logger = super().build_logger(*args, **kwargs)
+        logger = super().build_logger(*args, **{**kwargs, "name": self._own_name})
         for handler in logger.handlers:
             if not isinstance(handler, logging.FileHandler):
                 handler.addFilter(lambda record: not str(record.msg).startswith(FILE_ONLY_MESSAGES))
         return logger
 
+    def build_message_hub(self, message_hub: dict[str, Any] | None = None) -> MessageHub:
+        return super().build_message_hub({**(message_hub or {}), "name": self._own_name})
+
+    def build_visualizer(self, visualizer: Any = None) -> Visualizer:
+        visualizer = visualizer or dict(type="Visualizer", vis_backends=[dict(type="LocalVisBackend")])
+        if isinstance(visualizer, dict):
+            visualizer = {**visualizer, "name": self._own_name}
+        return super().build_visualizer(visualizer)
+
+    @master_only
+    def dump_config(self, replace: bool = False) -> None:
+        """The file describes the checkpoints beside it, so only training that has started may replace it."""
+        file = Path(self.work_dir, Path(self.cfg.filename or f"{self.timestamp}.py").name)
+        is_source = file.resolve() == Path(self.cfg.filename or "").resolve()
+        if not file.exists() or (replace and not is_source):
+            super().dump_config()
+
     def call_hook(self, fn_name: str, **kwargs: Any) -> None:
         if "metrics" in kwargs:
             self.metrics = dict(kwargs["metrics"])
         super().call_hook(fn_name, **kwargs)
+        if fn_name == "before_train":
+            self.dump_config(replace=True)
 
     def train(self) -> nn.Module:
         if self._resume:
             self._load_from = self._load_from or last_checkpoint(self.work_dir)
-        self._starts_anew = not (self._resume and self._load_from)
-        if not self._starts_anew:
+        self._resume = bool(self._resume and self._load_from)
+        self._fine_tunes = not self._resume
+        if self._resume:
             self._adopt_resumed_run()
         self._scale_schedule()
         return super().train()
 
-    def load_or_resume(self) -> None:
-        super().load_or_resume()
-        if self._starts_anew:
-            self._starts_anew = False
-            barrier()  # `load_from` may be among the files that move
-            if self.rank == 0 and (folder := set_aside_earlier_run(Path(self.work_dir), f"before_{self.timestamp}")):
-                self.logger.warning(f"The earlier run's checkpoints were moved to {folder}. --resume continues a run.")
+    def load_checkpoint(self, filename: str, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        if self._fine_tunes:
+            return super().load_checkpoint(filename, *args, **kwargs)
+        with loaded_whole(self.model, filename):
+            return super().load_checkpoint(filename, *args, **kwargs)
 
     @master_only
     def save_checkpoint(self, out_dir: str, filename: str, *args: Any, **kwargs: Any) -> None:
@@ -91,10 +125,14 @@ class LongTailRunner(Runner):
         if "://" in str(out_dir):
             super().save_checkpoint(out_dir, filename, *args, **kwargs)
             return
-        partial = Path(out_dir, f"{filename}.partial")
+        partial, final = Path(out_dir, f"{filename}.partial"), Path(out_dir, filename)
         try:
             super().save_checkpoint(out_dir, partial.name, *args, **kwargs)
-            publish(partial, Path(out_dir, filename))
+            publish(partial, final)
+        except OSError as error:
+            raise UserError(
+                f"Cannot write {final}: {error.strerror}. The earlier checkpoints are whole, so --resume goes on."
+            ) from error
         finally:
             partial.unlink(missing_ok=True)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mra_mm.data.class_matching import match_classes
+from mra_mm.data.class_matching import loose_name, match_classes
 from mra_mm.data.image_files import locate_images
 from mra_mm.data.labelled_images import class_folders, files_under, require_images
 from mra_mm.errors import UserError
@@ -85,14 +85,10 @@ def _in_classes(train: Split) -> Iterator[Problem]:
         yield Problem(f"{train.source} has one class, {train.names[0]!r}. A classifier needs two or more.", True)
     yield from _listed("Classes without a training image", _classes(train, train.counts == 0))
     yield from _listed("Classes with one training image", _classes(train, train.counts == 1))
-    spellings = Counter(_loose(name) for name in train.names)
+    spellings = Counter(loose_name(name) for name in train.names)
     yield from _listed(
-        "Classes with almost the same name", [name for name in train.names if spellings[_loose(name)] > 1]
+        "Classes with almost the same name", [name for name in train.names if spellings[loose_name(name)] > 1]
     )
-
-
-def _loose(name: str) -> str:
-    return " ".join(name.casefold().replace("_", " ").split())
 
 
 def _between(train: Split, val: Split) -> Iterator[Problem]:
@@ -142,7 +138,9 @@ def _in_annotations(split: Split) -> Iterator[Problem]:
 
 def _in_images(split: Split, paths: list[str], facts: list[ImageFacts]) -> Iterator[Problem]:
     corrupt = [path for path, fact in zip(paths, facts, strict=True) if fact.size is None]
-    yield from _listed("Files that are corrupt or not images. Replace them or take them out", corrupt, fatal=True)
+    yield from _listed(
+        "Files that are corrupt, too large or not images. Replace them or take them out", corrupt, fatal=True
+    )
     if (annotations := split.annotations) is not None:
         wrong = [paths[image] for image, fact in enumerate(facts) if not _has_size(fact, *annotations.size(image))]
         yield from _listed(

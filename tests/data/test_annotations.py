@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mra_mm.data import annotations as annotations_module
-from mra_mm.data import column_cache, json_files
+from mra_mm.data import column_cache, limits
 from mra_mm.data.annotations import Annotations
 from mra_mm.data.results import score_results
 from mra_mm.errors import UserError
@@ -119,7 +119,7 @@ def test_a_bad_file_is_named(path, text, message):
 def test_a_missing_or_huge_file_is_refused(path, monkeypatch):
     with pytest.raises(UserError, match=r"Cannot read .*other\.json"):
         Annotations.load(path.with_name("other.json"))
-    monkeypatch.setattr(json_files, "MAX_FILE_BYTES", 10)
+    monkeypatch.setattr(limits, "MAX_FILE_BYTES", 10)
     with pytest.raises(UserError, match="the limit is"):
         Annotations.load(path)
 

@@ -1,4 +1,6 @@
 # CIFAR-10-LT at imbalance 100, held in memory. The shorthands at the end choose another set.
+# mmpretrain's own train.py would switch persistent workers and pinned memory on.
+_in_memory = dict(collate_fn=dict(type="whole_batch"), persistent_workers=False, pin_memory=False)
 train_dataloader = dict(
     batch_size=128,
     dataset=dict(
@@ -7,7 +9,7 @@ train_dataloader = dict(
         pipeline=[dict(type="Resize", scale=32), dict(type="PackInputs")],
     ),
     sampler=dict(type="ShuffleSampler"),
-    collate_fn=dict(type="whole_batch"),
+    **_in_memory,
 )
 val_dataloader = dict(
     batch_size=500,
@@ -17,7 +19,7 @@ val_dataloader = dict(
         pipeline=[dict(type="Resize", scale=32), dict(type="PackInputs")],
     ),
     sampler=dict(type="DefaultSampler", shuffle=False),
-    collate_fn=dict(type="whole_batch"),
+    **_in_memory,
 )
 test_dataloader = val_dataloader
 
@@ -30,4 +32,4 @@ shorthands = dict(
     data_root=[f"{path}.data_root" for path in _sets],
     folders=[f"{path}.folders" for path in _sets],
 )
-del _sets
+del _sets, _in_memory

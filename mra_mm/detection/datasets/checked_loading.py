@@ -5,6 +5,7 @@ from typing import Any
 
 from mmcv.transforms import LoadImageFromFile
 
+from mra_mm.data.limits import check_image_size
 from mra_mm.errors import UserError
 
 
@@ -23,6 +24,7 @@ class CheckedLoading:
     def __call__(self, results: dict[str, Any]) -> dict[str, Any]:
         path, stated = results["img_path"], (results["height"], results["width"])
         record = f"image id {results['img_id']} of {self.ann_file}"
+        check_image_size(path)
         try:
             loaded = self.load(results)
             # The loader applies the EXIF rotation. A stated size the other way round means that the annotation tool

@@ -52,6 +52,7 @@ class LVISGroupMetric(NeedsCounts, BaseMetric):
     """
 
     default_prefix = "lvis"
+    matches_classes = True  # by id or name, so `ClassCountsHook` need not find them in the training set's order
 
     def __init__(
         self,

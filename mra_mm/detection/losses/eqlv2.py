@@ -36,6 +36,10 @@ class EQLv2Loss(SigmoidLoss):
         self.register_buffer("pos_grad", torch.zeros(classes))
         self.register_buffer("neg_grad", torch.zeros(classes))
 
+    def forget_statistics(self) -> None:
+        self.pos_grad.zero_()
+        self.neg_grad.zero_()
+
     def observe(self, logits: Tensor, labels: Tensor) -> None:
         weights = eqlv2_weights(self.pos_grad, self.neg_grad, self.gamma, self.mu, self.alpha)
         self._up, self._down = (torch.cat([own, own.new_ones(1)]) for own in weights)

@@ -40,6 +40,9 @@ class LongTailSeesawLoss(BoxLoss):
     def size_buffers(self, classes: int) -> None:
         self.register_buffer("cum_samples", torch.zeros(classes + 1))
 
+    def forget_statistics(self) -> None:
+        self.cum_samples.zero_()
+
     def observe(self, logits: Tensor, labels: Tensor) -> None:
         if self.training:
             seen = torch.zeros_like(self.cum_samples).index_add_(0, labels, self.cum_samples.new_ones(len(labels)))

@@ -69,6 +69,9 @@ class AHRL(NeedsCounts, nn.Module):
         super().set_counts(counts)
         self.log_counts = self.log_counts.new_tensor(counts.images).clamp(min=1).log()
 
+    def forget_statistics(self) -> None:
+        self.clusters.fill_(UNCLUSTERED)
+
     def forward(self, classifier: Tensor, hidden: Tensor, labels: Tensor, total: int) -> dict[str, Tensor]:
         """Return both losses of (P, D) foreground features, divided by the number of all sampled RoIs."""
         self.require_counts()

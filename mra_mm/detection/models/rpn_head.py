@@ -54,7 +54,8 @@ class SparseRPNHead(RPNHead):
         losses = self._sparse_loss(x, batch_data_samples)
         with torch.no_grad():
             metas = [sample.metainfo for sample in batch_data_samples]
-            return losses, self.predict_by_feat(*self(x), batch_img_metas=metas, cfg=proposal_cfg)
+            scores, deltas = self(x)
+            return losses, self.predict_by_feat(scores, deltas, metas, proposal_cfg)
 
     def forward_single(self, x: Tensor) -> tuple[Tensor, Tensor]:
         if torch.is_grad_enabled():

@@ -1,0 +1,64 @@
+"""Hooks that break a run on purpose, or watch it. Configs import this module, so it also acts in other processes."""
+
+import os
+import signal
+from pathlib import Path
+
+import torch
+from mmengine.hooks import Hook
+from mmengine.registry import HOOKS
+
+import mra_mm.engine.runner
+
+
+class Crash(Exception):
+    pass
+
+
+@HOOKS.register_module(force=True)
+class FaultHook(Hook):
+    """Acts before the step of index `step`, in the run folder whose name ends in `folder`, on one rank or on all."""
+
+    def __init__(self, kind, step, rank=None, folder=""):
+        self.kind, self.step, self.rank, self.folder = kind, step, rank, folder
+
+    def before_train_iter(self, runner, batch_idx, data_batch=None):
+        if runner.iter == self.step and self.rank in (None, runner.rank) and runner.work_dir.endswith(self.folder):
+            getattr(self, self.kind)(runner)
+
+    def before_val_iter(self, runner, batch_idx, data_batch=None):
+        if self.kind == "crash_in_validation":
+            raise Crash
+
+    def crash(self, runner):
+        raise Crash
+
+    def kill_while_saving(self, runner):
+        def die(partial, final):
+            os.truncate(partial, partial.stat().st_size // 2)
+            os.kill(os.getpid(), signal.SIGKILL)
+
+        mra_mm.engine.runner.publish = die
+
+    def spoil_weights(self, runner):
+        next(weights for weights in runner.model.parameters() if weights.requires_grad).data.fill_(torch.nan)
+
+    def spoil_gradient(self, runner):
+        next(weights for weights in runner.model.parameters() if weights.requires_grad).register_hook(lambda g: g / 0)
+
+
+@HOOKS.register_module(force=True)
+class LabelLogHook(Hook):
+    """Append a line of epoch and label to `labels_RANK.txt` for each sample that the loader yields."""
+
+    def before_train_iter(self, runner, batch_idx, data_batch=None):
+        samples = data_batch["data_samples"]
+        labels = samples.tolist() if torch.is_tensor(samples) else [int(sample.gt_label) for sample in samples]
+        with Path(runner.work_dir, f"labels_{runner.rank}.txt").open("a") as file:
+            file.writelines(f"{runner.epoch} {label}\n" for label in labels)
+
+
+def with_fault(cfg, kind, step=-1, **where):
+    cfg.custom_imports.imports = [*cfg.custom_imports.imports, __name__]
+    cfg.default_hooks.fault = dict(type="FaultHook", kind=kind, step=step, **where)
+    return cfg

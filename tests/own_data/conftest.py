@@ -1,1 +1,0 @@
-from tests.own_data_cases import command  # noqa: F401
