@@ -1,7 +1,7 @@
 import unicodedata
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mra_mm.data.labelled_images import class_folders, read_class_folders, read_image_list, require_images
@@ -76,3 +76,17 @@ def test_an_unknown_class_and_missing_files_are_named(tmp_path):
         read_class_folders(tmp_path, ["cat", "dog"])
     with pytest.raises(UserError, match=r"list\.txt: 1 of 2 images are missing.*dog/b\.png"):
         require_images([f"{tmp_path}/cat/a.png", f"{tmp_path}/dog/b.png"], "list.txt")
+
+
+@settings(max_examples=300)
+@given(st.sampled_from([" ", ",", "\t", ";"]), st.integers(0, 60), st.integers(0, 5), st.binary(max_size=4))
+def test_a_mutated_list_is_read_or_refused_with_its_name(tmp_path, separator, place, cut, noise):
+    clean = f"path{separator}label\na/1.jpg{separator}0\na/2.jpg{separator}1\nb/3.png{separator}2\n".encode()
+    (file := tmp_path / "list.txt").write_bytes(clean[:place] + noise + clean[place + cut :])
+    try:
+        records = read_image_list(file, 3)
+    except UserError as error:
+        assert "list.txt" in str(error)
+    else:
+        assert all(path.endswith((".jpg", ".png")) and 0 <= label < 3 for path, label in records)
+        assert len({("a/1.jpg", 0), ("a/2.jpg", 1), ("b/3.png", 2)} & set(records)) >= 1

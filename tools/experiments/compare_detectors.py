@@ -13,7 +13,7 @@ from mra_mm.engine import load_config, train
 from mra_mm.engine.schedule import stretch_schedulers
 
 METHODS = ["plain", "baselinepp", "ahrl", "mra"]
-SCENES = dict(train_images=1200, val_images=240, imbalance=1000)
+SCENES = dict(train_images=400, val_images=240, imbalance=1000)
 SIZES = ("in_channels", "fc_out_channels", "num_classes")
 
 
@@ -56,7 +56,7 @@ def run(args: argparse.Namespace, *setting: str | int) -> dict[str, float]:
 
 
 def main(argv: list[str] | None = None) -> None:
-    parser = make_parser(__doc__, METHODS, steps=450)
+    parser = make_parser(__doc__, METHODS, steps=600)  # 12 epochs, as on LVIS
     parser.add_argument("--scenes", type=int, default=0, help="the seed of the data, which all runs share")
     parser.add_argument("--work-dir", type=Path, default=Path("work_dirs/compare_detectors"))
     args = parser.parse_args(argv)

@@ -28,10 +28,16 @@ class PeerBranch(NeedsCounts, BaseModule):
     class_weights: Tensor
 
     def __init__(
-        self, head: Shared2FCBBoxHead, eta: float = 0.9999, ramp: float = 0.25, loss_weight: float = 1.0
+        self,
+        head: Shared2FCBBoxHead,
+        eta: float = 0.9999,
+        ramp: float = 0.25,
+        loss_weight: float = 1.0,
+        better_teaches: bool = False,
     ) -> None:
         super().__init__()
         self.eta, self.ramp, self.loss_weight = eta, ramp, loss_weight
+        self.better_teaches = better_teaches
         self.fcs = copy.deepcopy(head.shared_fcs)
         self.fc_cls = copy.deepcopy(head.fc_cls)
         self.initial_bias = getattr(head.loss_cls, "initial_bias", None)
@@ -65,7 +71,12 @@ class PeerBranch(NeedsCounts, BaseModule):
         self.require_counts()
         peer_logits, total = self(features), max(len(labels), 1)
         own, peer, classes = (tensor.index_select(0, foreground) for tensor in (logits, peer_logits, labels))
-        divergence = base.divergence(own, peer, classes) + base.divergence(peer, own, classes)
+        own_lesson, peer_lesson = base.divergence(own, peer, classes), base.divergence(peer, own, classes)
+        if self.better_teaches:
+            peer_is_better = base.per_roi(peer.detach(), classes) < base.per_roi(own.detach(), classes)
+            divergence = torch.where(peer_is_better, own_lesson, peer_lesson)
+        else:
+            divergence = own_lesson + peer_lesson
         return {
             "loss_peer": (base.per_roi(peer_logits, labels) * weights).sum() * (base.loss_weight / total),
             "loss_mutual": (divergence * self.class_weights[classes]).sum() * (self._strength() / total),
