@@ -71,10 +71,9 @@ class ImageList(_SeededDataset):
         if not classes or self.num_classes not in (None, len(classes)):
             raise UserError(f"The data set of {self.ann_file} needs num_classes or classes, and they must agree.")
         listed = read_image_list(self.ann_file, len(classes))
-        records = [(os.path.join(self.img_prefix, path), label) for path, label in listed]
-        if self.check_images:
-            require_images([path for path, _ in records], self.ann_file)
-        return _file_records(records)
+        paths = [os.path.join(self.img_prefix, path) for path, _ in listed]
+        paths = require_images(paths, self.ann_file) if self.check_images else paths
+        return _file_records(zip(paths, (label for _, label in listed), strict=True))
 
 
 @DATASETS.register_module()
@@ -109,8 +108,7 @@ class LabelledImages(_SeededDataset):
             with open_json(held_out) as file:
                 listed = decode_json(file.read(), set[str], held_out, "It should be a list of image paths.")
             records = [record for record in records if (record[0] in listed) == bool(self.only)]
-        paths = [os.path.join(self.images, path) for path, _ in records]
-        require_images(paths, self.source)
+        paths = require_images([os.path.join(self.images, path) for path, _ in records], self.source)
         return _file_records(zip(paths, to_labels(records, names, self.source), strict=True))
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from mra_mm.data.annotations import Annotations
 from mra_mm.data.groups import group_indices
+from mra_mm.data.names import loose_name
 from mra_mm.errors import UserError
 
 
@@ -40,10 +41,6 @@ def _require_shared_names(names: Sequence[str], ids: Sequence[int], name_of_id: 
             f"The model was trained on other classes than those of {path}: id {id_} is {name!r} in the training set, "
             f"but {name_of_id.get(id_, 'missing')!r} there. Use a file with the training set's list of categories."
         )
-
-
-def loose_name(name: str) -> str:
-    return " ".join(name.casefold().replace("_", " ").split())
 
 
 def groups_from_counts(

@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from mra_mm.data.limits import check_classes, check_file_size
+from mra_mm.data.names import loose_name
 from mra_mm.errors import UserError
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".ppm", ".pgm", ".tif", ".tiff", ".webp", ".gif")
@@ -38,6 +39,7 @@ def read_labelled(source: str | Path) -> list[tuple[str, str]]:
     if not Path(source).is_file():
         return _folder_records(source)
     rows = list(_list_rows(source))
+    _require_one_spelling(rows, source)
     numbers = {name: _WHOLE_NUMBER.fullmatch(name) for name in {name for _, _, name in rows}}
     # A spreadsheet turns 07 into 7, or 7 into 7.0.
     plain = {name: match[1] for name, match in numbers.items() if match} if all(numbers.values()) else {}
@@ -83,19 +85,28 @@ def read_image_list(file: str | Path, num_classes: int) -> list[tuple[str, int]]
     return records
 
 
-def require_images(paths: Sequence[str], listed_in: str) -> None:
-    """Stop if a file is missing. Each folder is listed once, which is quicker than a `stat` for each image."""
+def require_images(paths: Sequence[str], listed_in: str) -> list[str]:
+    """Return the paths as the disk spells their accents, or stop if a file is missing.
+
+    Each folder is listed once, which is quicker than a `stat` for each image.
+    """
 
     @cache
     def listing(folder: str) -> set[str]:
         return set(os.listdir(folder)) if os.path.isdir(folder) else set()
 
-    unlisted = (path for path in paths if os.path.basename(path) not in listing(os.path.dirname(path)))
-    if missing := [path for path in unlisted if not os.path.isfile(path)]:
+    def find(path: str) -> str:
+        if os.path.basename(path) in listing(os.path.dirname(path)):
+            return path
+        return next(filter(os.path.isfile, (path, *(unicodedata.normalize(form, path) for form in ("NFC", "NFD")))), "")
+
+    found = list(map(find, paths))
+    if missing := [path for path, on_disk in zip(paths, found, strict=True) if not on_disk]:
         raise UserError(
             f"{listed_in}: {len(missing)} of {len(paths)} images are missing. The first was expected at "
             f"{os.path.abspath(missing[0])}. Put the images there, or correct data_root or data_prefix."
         )
+    return found
 
 
 def files_under(folder: str | Path) -> Iterator[str]:
@@ -117,6 +128,18 @@ def is_image(name: str) -> bool:
 
 def visible(name: str) -> bool:
     return not name.startswith(".") and name not in ("__MACOSX", "@eaDir", "Thumbs.db", "desktop.ini")
+
+
+def _require_one_spelling(rows: list[tuple[int, str, str]], file: str | Path) -> None:
+    """A stray "Cat" among the cats would become a rare class. Single letters pass: a and A may be two classes."""
+    first: dict[str, tuple[int, str]] = {}
+    for name, number in {name: number for number, _, name in reversed(rows)}.items():
+        other_number, other = first.setdefault(loose_name(name), (number, name))
+        if other != name and len(name) > 1:
+            raise UserError(
+                f"{file}: line {number} has the class {name!r}, and line {other_number} has {other!r}. "
+                "Spell them alike, or give them clearly different names if they are two classes."
+            )
 
 
 def _folder_records(root: str | Path) -> list[tuple[str, str]]:

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mra_mm.data.class_matching import loose_name, match_classes
+from mra_mm.data.class_matching import match_classes
 from mra_mm.data.image_files import locate_images
 from mra_mm.data.labelled_images import class_folders, files_under, require_images
+from mra_mm.data.names import loose_name
 from mra_mm.errors import UserError
 
 from .image_checks import ImageFacts, open_images
@@ -50,8 +51,7 @@ def image_paths(split: Split) -> list[str]:
     """Return each image's path on disk, or stop if some are missing."""
     paths = list(map(split.path, range(len(split.files))))
     if split.annotations is None:
-        require_images(paths, str(split.source))
-        return paths
+        return require_images(paths, str(split.source))
     for image, name in locate_images(split.annotations, np.arange(len(paths)), str(split.root)).items():
         paths[image] = os.path.join(split.root, name)
     return paths

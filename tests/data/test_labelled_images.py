@@ -1,10 +1,17 @@
+import os
 import unicodedata
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mra_mm.data.labelled_images import class_folders, read_class_folders, read_image_list, require_images
+from mra_mm.data.labelled_images import (
+    class_folders,
+    read_class_folders,
+    read_image_list,
+    read_labelled,
+    require_images,
+)
 from mra_mm.errors import UserError
 
 CLEAN = [("a/red café 1.jpg", 0), ("b/2.JPG", 11)]
@@ -90,3 +97,16 @@ def test_a_mutated_list_is_read_or_refused_with_its_name(tmp_path, separator, pl
     else:
         assert all(path.endswith((".jpg", ".png")) and 0 <= label < 3 for path, label in records)
         assert len({("a/1.jpg", 0), ("a/2.jpg", 1), ("b/3.png", 2)} & set(records)) >= 1
+
+
+@pytest.mark.parametrize("stray", ["Sea Lion", "sea_lion", "sea lion.", "ｓｅａ lion"])
+def test_a_second_spelling_does_not_become_a_rare_class(tmp_path, stray):
+    (file := tmp_path / "a.csv").write_text(f"1.jpg,a\n2.jpg,A\n3.jpg,sea lion\n4.jpg,{stray}", encoding="utf-8")
+    with pytest.raises(UserError, match=r"line 3 has the class 'sea lion', and line 4 has"):
+        read_labelled(file)
+
+
+def test_accents_are_found_in_either_encoding(tmp_path):
+    composed, apart = str(tmp_path / "cr\u00e8me.jpg"), str(tmp_path / "cre\u0300me.jpg")
+    open(composed, "w").close()
+    assert all(map(os.path.isfile, require_images([composed, apart], "list")))
