@@ -31,12 +31,18 @@ class BatchPreprocessor(ClsDataPreprocessor):
             images = self.transforms(images if isinstance(images, Tensor) else torch.stack(images))
         if not isinstance(samples, Tensor):
             return super().forward({**data, "inputs": images}, training)
-        inputs, target = super().forward(dict(inputs=images), training)["inputs"], samples.to(self.device)
+        inputs, target = self._normalised(images), samples.to(self.device)
         if training and self.batch_augments is not None:
             if self.num_classes is None:
                 raise UserError("Batch augments in train_cfg need data_preprocessor.num_classes.")
             inputs, target = self.batch_augments(inputs, as_distribution(target, self.num_classes))
         return dict(inputs=inputs, data_samples=target)
+
+    def _normalised(self, images: Tensor) -> Tensor:
+        if self.pad_size_divisor > 1 or not self._enable_normalize or images.is_floating_point():
+            return super().forward(dict(inputs=images))["inputs"]
+        # The stock result, with one float copy of the batch in place of three.
+        return (images.flip(1) if self.to_rgb else images).float().sub_(self.mean).div_(self.std)
 
 
 @MODELS.register_module()

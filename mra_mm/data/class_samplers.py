@@ -23,10 +23,12 @@ class ShuffleSampler(DefaultSampler):
     def __init__(self, dataset: Any, seed: int | None = None) -> None:
         super().__init__(dataset, seed=seed)
 
-    def __iter__(self) -> Iterator[Draw]:
+    def __iter__(self) -> Iterator[int]:
         random = np.random.default_rng(derive_seed(self.seed, self.epoch))
         indices, seeds = self.plan(random), random.integers(2**63, size=(self.total_size,))
         mine = slice(self.rank, None, self.world_size)
+        if hasattr(self.dataset, "__getitems__"):  # it serves whole batches, which are augmented later
+            return iter(indices[mine].tolist())
         return map(Draw, indices[mine].tolist(), seeds[mine].tolist())
 
     def plan(self, random: np.random.Generator) -> np.ndarray:

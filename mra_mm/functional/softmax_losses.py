@@ -49,6 +49,8 @@ def expected_cost(costs: Tensor, target: Tensor, class_weights: Tensor | None = 
     Class weights (C,) are scaled so that the mean of the result is the weighted mean: the batch's weight sum is the
     divisor, as in ``F.cross_entropy``.
     """
+    if target.ndim == 1 and class_weights is None:  # with thousands of classes, one-hot rows cost as much as the rest
+        return costs.gather(1, target[:, None])[:, 0]
     mass = as_distribution(target, costs.size(1))
     if class_weights is not None:
         mass = mass * class_weights
