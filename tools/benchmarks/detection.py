@@ -66,6 +66,7 @@ def predict_all(model: nn.Module, batches: list[Any]) -> list[tuple[torch.Tensor
 
 
 def predict_alone(args: argparse.Namespace, stock: bool, weights: Path) -> None:
+    MMLogger.get_instance("benchmark", log_level="ERROR")
     cfg = read_config("mask_rcnn_r50", args.classes)
     model = build(as_stock(cfg.model) if stock else cfg.model, "cpu").eval()
     model.load_state_dict(torch.load(weights))
