@@ -6,7 +6,7 @@ model = dict(
     roi_head=dict(
         bbox_head=dict(
             mixup=dict(type="MRMixup", alpha=1.0, tau=1.0),
-            rml=dict(type="RMLHead", eta=0.9999, ramp=0.25),
+            rml=dict(type="RMLHead", eta=0.9, ramp=0.25),
         )
     )
 )

@@ -1,5 +1,6 @@
 """Every workaround for the OpenMMLab stack. Each module states the fault that it cures."""
 
+import warnings
 from functools import cache
 from importlib.util import find_spec
 
@@ -32,6 +33,8 @@ def prepare_classification() -> None:
 
     prepare_engine()
     skip_broken_multimodal_models()
+    # Without its compiled ops mmcv warns of one that no classifier uses.
+    warnings.filterwarnings("ignore", "Fail to import ``MultiScaleDeformableAttention``")
 
 
 @cache

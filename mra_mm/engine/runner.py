@@ -27,7 +27,7 @@ from .seed_hook import StepSeedHook
 from .whole_load import loaded_whole
 
 # Hundreds of lines at each start. The log file keeps them.
-FILE_ONLY_MESSAGES = ("\n-----", "Config:", "Hooks will be executed")
+FILE_ONLY_MESSAGES = ("\n-----", "Config:", "Hooks will be executed", "paramwise_options")
 
 
 @RUNNERS.register_module()

@@ -6,10 +6,11 @@ import torch
 from mmdet.models.roi_heads import Shared2FCBBoxHead
 from mmdet.registry import MODELS
 from mmengine.logging import MessageHub
-from mmengine.model import BaseModule, xavier_init
+from mmengine.model import BaseModule
 from torch import Tensor, nn
 
 from mra_mm.data.counts import ClassCounts, NeedsCounts
+from mra_mm.data.draws import derive_seed
 from mra_mm.detection.losses.base import RoITerms
 from mra_mm.functional import class_balanced_weights
 
@@ -21,6 +22,7 @@ class PeerBranch(NeedsCounts, BaseModule):
     Args:
         head: The box head, which passes itself.
         eta: A foreground RoI's KL terms are weighted by its class's effective number of instances. 0 weighs all alike.
+            The paper's 0.9999 would give LVIS's median instance 0.003, so that only the rarest classes were taught.
         ramp: The fraction of training over which the KL terms rise from 0. An untrained peer would otherwise drag
             rare positives down harder than their label lifts them.
     """
@@ -28,16 +30,10 @@ class PeerBranch(NeedsCounts, BaseModule):
     class_weights: Tensor
 
     def __init__(
-        self,
-        head: Shared2FCBBoxHead,
-        eta: float = 0.9999,
-        ramp: float = 0.25,
-        loss_weight: float = 1.0,
-        better_teaches: bool = False,
+        self, head: Shared2FCBBoxHead, eta: float = 0.9, ramp: float = 0.25, loss_weight: float = 1.0
     ) -> None:
         super().__init__()
         self.eta, self.ramp, self.loss_weight = eta, ramp, loss_weight
-        self.better_teaches = better_teaches
         self.fcs = copy.deepcopy(head.shared_fcs)
         self.fc_cls = copy.deepcopy(head.fc_cls)
         self.initial_bias = getattr(head.loss_cls, "initial_bias", None)
@@ -48,9 +44,12 @@ class PeerBranch(NeedsCounts, BaseModule):
         self._draw_weights()
 
     def _draw_weights(self) -> None:
+        """From a generator of its own, so that the other layers start the same with and without a peer."""
+        generator = torch.Generator(self.fc_cls.weight.device).manual_seed(derive_seed(torch.initial_seed()))
         for fc in self.fcs:
-            xavier_init(fc, distribution="uniform")
-        nn.init.normal_(self.fc_cls.weight, std=0.01)
+            nn.init.xavier_uniform_(fc.weight, generator=generator)
+            nn.init.zeros_(fc.bias)
+        nn.init.normal_(self.fc_cls.weight, std=0.01, generator=generator)
         if self.fc_cls.bias is not None:
             nn.init.constant_(self.fc_cls.bias, self.initial_bias or 0)
 
@@ -71,12 +70,7 @@ class PeerBranch(NeedsCounts, BaseModule):
         self.require_counts()
         peer_logits, total = self(features), max(len(labels), 1)
         own, peer, classes = (tensor.index_select(0, foreground) for tensor in (logits, peer_logits, labels))
-        own_lesson, peer_lesson = base.divergence(own, peer, classes), base.divergence(peer, own, classes)
-        if self.better_teaches:
-            peer_is_better = base.per_roi(peer.detach(), classes) < base.per_roi(own.detach(), classes)
-            divergence = torch.where(peer_is_better, own_lesson, peer_lesson)
-        else:
-            divergence = own_lesson + peer_lesson
+        divergence = base.divergence(own, peer, classes) + base.divergence(peer, own, classes)
         return {
             "loss_peer": (base.per_roi(peer_logits, labels) * weights).sum() * (base.loss_weight / total),
             "loss_mutual": (divergence * self.class_weights[classes]).sum() * (self._strength() / total),

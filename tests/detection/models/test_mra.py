@@ -11,7 +11,7 @@ from mra_mm.detection.losses.base import Pairs, terms_of
 from mra_mm.errors import UserError
 from tests.detectors import build, losses_and_gradients, make_batch, make_counts, model_config
 
-MIXUP, RML = dict(type="MRMixup"), dict(type="RMLHead", ramp=0)
+MIXUP, RML = dict(type="MRMixup"), dict(type="RMLHead", eta=0.9999, ramp=0)
 MIXABLE = ("EQLLoss", "DropLoss", "EQLv2Loss", "FederatedLoss", "LongTailSeesawLoss", "SigmoidLoss", "CrossEntropyLoss")
 LABELS, FOREGROUND = torch.tensor([0, 1, 2, 2, 3, 3]), torch.arange(4)
 
@@ -143,3 +143,9 @@ def test_a_stock_roi_head_is_refused():
     model = build(model_config("mask_rcnn_r50_mra", model__roi_head__type="StandardRoIHead"))
     with pytest.raises(UserError, match="LongTailRoIHead"):
         losses_and_gradients(model, make_batch())
+
+
+def test_the_other_layers_start_the_same_with_and_without_a_peer():
+    with_peer, without = (build(model_config(f"mask_rcnn_r50_{name}")).state_dict() for name in ("mra", "baselinepp"))
+    assert len(with_peer) > len(without)
+    assert all(value.equal(with_peer[key]) for key, value in without.items())
