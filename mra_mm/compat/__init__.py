@@ -47,5 +47,7 @@ def prepare_detection() -> None:
     skip_broken_multimodal_models()  # mmdet imports mmpretrain's models when they are installed
     supply_ops()
     from .classifier_bias import let_losses_set_the_bias  # imports mmdet's models, which need the ops
+    from .temperature import accept_both_spellings
 
     let_losses_set_the_bias()
+    accept_both_spellings()

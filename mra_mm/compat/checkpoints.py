@@ -43,7 +43,10 @@ def load_checkpoints_safely() -> None:
     CheckpointLoader.register_scheme(["http://", "https://"], read_url, force=True)
     CheckpointLoader.register_scheme("hf://", read_hub, force=True)
     # `torchvision://` and the other model zoos call this by name, and torch.hub unpickles anything by default.
-    import_module("mmengine.runner.checkpoint").load_from_http = read_url  # type: ignore[attr-defined]
+    loaders = vars(import_module("mmengine.runner.checkpoint"))
+    loaders["load_from_http"] = read_url
+    if "_safe_torch_load" in loaders:  # the fork's other loaders fall back to unpickling anything
+        loaders["_safe_torch_load"] = _read_stream
 
 
 def read_file(filename: str, map_location: Any = "cpu") -> dict[str, Any]:
@@ -72,6 +75,10 @@ def read_hub(filename: str, map_location: Any = "cpu") -> dict[str, Any]:
     from huggingface_hub import hf_hub_download
 
     return read_file(hf_hub_download(filename.removeprefix("hf://"), "model.safetensors"))
+
+
+def _read_stream(file: Any, map_location: Any = "cpu", weights_only: Any = None) -> dict[str, Any]:
+    return _read(str(file), partial(torch.load, file, map_location))
 
 
 def _read(name: str, load: Callable[..., Any]) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """An iteration-based loop that resumes at once. The stock one loads every batch that it has trained on again."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import chain, islice, repeat
 from typing import Any
 
@@ -25,9 +25,26 @@ class _FromStep:
         return len(self.batches)
 
 
+class _AlreadySkipped:
+    """Lets the stock loop discard one item for each step already trained. The fork does that with `skip_iter`."""
+
+    def __init__(self, batches: Iterator[Any], start: int) -> None:
+        self._items = chain(repeat(None, start), batches)
+
+    def __iter__(self) -> Iterator[Any]:
+        return self
+
+    def __next__(self) -> Any:
+        return next(self._items)
+
+    def skip_iter(self, steps: int) -> None:
+        for _ in range(steps):
+            next(self)
+
+
 @LOOPS.register_module()
 class ResumableIterLoop(IterBasedTrainLoop):
-    dataloader_iterator: Iterable[Any]
+    dataloader_iterator: Iterator[Any]
 
     def __init__(self, runner: Runner, dataloader: Any, **kwargs: Any) -> None:
         diff_rank_seed = runner._randomness_cfg.get("diff_rank_seed", False)
@@ -38,5 +55,5 @@ class ResumableIterLoop(IterBasedTrainLoop):
             # DataLoader refuses a plain assignment once it is built.
             object.__setattr__(loader, "batch_sampler", _FromStep(loader.batch_sampler, start))
         super().__init__(runner, loader, **kwargs)
-        # The stock loop discards one item for each step already trained.
-        self.dataloader_iterator = chain(repeat(None, start), self.dataloader_iterator)
+        if start:
+            self.dataloader_iterator = _AlreadySkipped(self.dataloader_iterator, start)

@@ -2,12 +2,14 @@
 
 from functools import partial
 from pathlib import Path
+from pickle import UnpicklingError
 
 import numpy as np
 import pytest
 import torch
 from mmengine.logging import HistoryBuffer
 from mmengine.runner import CheckpointLoader
+from mmengine.runner.checkpoint import load_from_local
 
 from mra_mm.engine import test as score
 from mra_mm.engine import train
@@ -24,7 +26,7 @@ class Touch:
 
 
 @pytest.mark.parametrize("zipped", [True, False])
-@pytest.mark.parametrize("route", ["resume", "load_from", "test", "init_cfg", "zoo"])
+@pytest.mark.parametrize("route", ["resume", "load_from", "test", "init_cfg", "zoo", "stock_loader"])
 def test_a_pickled_call_is_refused(tmp_path, folders, monkeypatch, route, zipped):
     file, marker = tmp_path / "checkpoints/zoo.pth", tmp_path / "ran"
     file.parent.mkdir()
@@ -39,8 +41,11 @@ def test_a_pickled_call_is_refused(tmp_path, folders, monkeypatch, route, zipped
         "test": lambda: score(config(load_from=str(file))),
         "init_cfg": lambda: train(config(**{"model.backbone.init_cfg": dict(type="Pretrained", checkpoint=str(file))})),
         "zoo": lambda: CheckpointLoader.load_checkpoint("torchvision://net"),
+        "stock_loader": lambda: load_from_local(str(file), "cpu"),
     }
-    with pytest.raises(UserError, match="could run code"):
+    with pytest.raises(
+        (UserError, UnpicklingError) if route == "stock_loader" else UserError, match=r"run code|Weights only"
+    ):
         routes[route]()
     assert not marker.exists()
 

@@ -64,3 +64,11 @@ def test_a_task_needs_only_its_own_toolbox(task, absent):
     code = f"import sys; sys.modules[{absent!r}] = None; import mra_mm.{task}"
     done = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("spelling", ["temperature", "tempearture"])
+def test_a_cosine_layer_takes_either_stacks_spelling(spelling):
+    compat.prepare_detection()
+    layer = import_module("mmdet.models.layers").NormedLinear(2, 1, bias=False, **{spelling: 7})
+    assert layer(layer.weight).item() == pytest.approx(7, abs=0.01)
+    assert layer.temperature == layer.tempearture == 7

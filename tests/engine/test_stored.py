@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 import torch
 
+from mra_mm.deploy.trained import load_trained
 from tests.classification_cases import write_folders
 from tests.own_data_cases import write_coco, write_image
 from tests.runs import ROOT
@@ -21,6 +22,16 @@ def write_data(root):
     write_image(root / "image.png", size=(64, 48))
 
 
+def logits(run):
+    """The detector's are those of a fixed box: its proposals have tied scores, which each NMS orders its own way."""
+    model, image = load_trained(Path(run)).model, torch.arange(3 * 64 * 64).sin().view(1, 3, 64, 64)
+    if not hasattr(model, "roi_head"):
+        return model(image)[0].tolist()
+    return model.roi_head._bbox_forward(model.extract_feat(image), torch.tensor([[0.0, 5, 8, 40, 50]]))["cls_score"][
+        0
+    ].tolist()
+
+
 @pytest.mark.parametrize(("task", "key"), [("classifier", "classes"), ("detector", "detections")])
 def test_format_1(command, task, key):
     write_data(Path())
@@ -29,9 +40,9 @@ def test_format_1(command, task, key):
     command("export", run)
     for model in (run, "exported"):
         command("predict", model, "image.png", "--min-score", 0, "--no-pictures")
-        found = json.loads(Path("predictions/predictions.json").read_text())[0][key][:3]
-        assert [[each["name"], each["group"]] for each in found] == [row[:2] for row in expected]
-        assert [each["score"] for each in found] == pytest.approx([row[2] for row in expected], rel=1e-3)
+        found = json.loads(Path("predictions/predictions.json").read_text())[0][key]
+        assert found and all(expected["groups"][each["name"]] == each["group"] for each in found)
+        assert logits(model) == pytest.approx(expected["logits"], abs=1e-3)
     command("report", run)
 
     longer = "train_cfg.max_epochs=2" if task == "classifier" else "train_cfg.max_iters=3"

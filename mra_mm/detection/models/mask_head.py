@@ -44,7 +44,7 @@ class LongTailMaskHead(NeedsCounts, FCNMaskHead):
             return predictor(features)[torch.arange(len(labels)), labels].float()
         pixels, filters = features.flatten(2).mT, predictor.weight.flatten(1)
         if isinstance(predictor, NormedConv2d):
-            pixels, filters = _normed(pixels, predictor) * predictor.tempearture, _normed(filters, predictor)
+            pixels, filters = _normed(pixels, predictor) * predictor.temperature, _normed(filters, predictor)
         logits = own_class_linear(pixels, filters, predictor.bias, labels, self.num_classes)
         return logits.view(len(labels), *features.shape[2:]).float()
 

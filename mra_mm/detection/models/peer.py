@@ -29,9 +29,7 @@ class PeerBranch(NeedsCounts, BaseModule):
 
     class_weights: Tensor
 
-    def __init__(
-        self, head: Shared2FCBBoxHead, eta: float = 0.9, ramp: float = 0.25, loss_weight: float = 1.0
-    ) -> None:
+    def __init__(self, head: Shared2FCBBoxHead, eta: float = 0.9, ramp: float = 0.25, loss_weight: float = 1.0) -> None:
         super().__init__()
         self.eta, self.ramp, self.loss_weight = eta, ramp, loss_weight
         self.fcs = copy.deepcopy(head.shared_fcs)
