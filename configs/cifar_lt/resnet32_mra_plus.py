@@ -10,8 +10,8 @@ model = dict(
             dict(type="BatchCutout", size=16),
         ]
     ),
-    head=dict(type="CosineHead", scale=30.0, init_cfg=None, loss=dict(type="LogitAdjustedLoss", tau=1.0)),
-    mix=dict(type="MRMixup", alpha=1.0, tau=1.0, cut_prob=0.5, tail_power=0.5),
+    head=dict(type="LogitAdjustedHead", tau=0.25, loss=dict(type="LogitAdjustedLoss", tau=1.0)),
+    mix=dict(type="MRMixup", alpha=1.0, tau=1.0, cut_prob=0.5),
     rml=dict(weighting="none"),
 )
 optim_wrapper = dict(optimizer=dict(weight_decay=1e-3))

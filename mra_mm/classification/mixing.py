@@ -33,14 +33,10 @@ class PairMixup(Mixup, nn.Module):
         self.cut_prob = cut_prob
 
     def draw(self, size: int, device: torch.device) -> tuple[Tensor, Tensor]:
-        """Return a random order of the batch (N,), and each sample's own share of the input (N,)."""
+        """Return each sample's partner (N,) and its own share of the input (N,)."""
         concentration = torch.full((size, 2), self.alpha, device=device)
         lam = torch.distributions.Dirichlet(concentration, validate_args=False).sample()[:, 0]
         return torch.rand(size, device=device).argsort(), lam
-
-    def partners(self, shuffled: Tensor, scores: Tensor) -> Tensor:
-        """Return each sample's partner (N,), given a random order of the batch."""
-        return shuffled
 
     def label_share(self, lam: Tensor, scores: Tensor, partner: Tensor) -> Tensor:
         """Return each sample's own share of the label (N,)."""
@@ -48,8 +44,7 @@ class PairMixup(Mixup, nn.Module):
 
     def mix(self, batch_inputs: Tensor, batch_scores: Tensor) -> tuple[Tensor, Tensor]:
         """Mix inputs (N, ...) and their one-hot or soft targets (N, C)."""
-        shuffled, lam = self.draw(len(batch_inputs), batch_inputs.device)
-        partner = self.partners(shuffled, batch_scores)
+        partner, lam = self.draw(len(batch_inputs), batch_inputs.device)
         share = lam.view(-1, *[1] * (batch_inputs.ndim - 1))
         if self.cut_prob:
             cut = torch.rand_like(share) < self.cut_prob
@@ -68,24 +63,13 @@ class _CountedMixup(PerClassTables, PairMixup):
 
 @BATCH_AUGMENTS.register_module()
 class MRMixup(_CountedMixup):
-    """MR-mixup: the input is mixup's, and the label moves toward the rarer class. `tau=0` is plain mixup.
+    """MR-mixup: the input is mixup's, and the label moves toward the rarer class. `tau=0` is plain mixup."""
 
-    Args:
-        tail_power: Above 0, partners are drawn from the batch in proportion to their class's size to minus this power.
-    """
-
-    def __init__(self, alpha: float = 1.0, tau: float = 1.0, tail_power: float = 0.0, **kwargs: Any) -> None:
+    def __init__(self, alpha: float = 1.0, tau: float = 1.0, **kwargs: Any) -> None:
         super().__init__(alpha, **kwargs)
-        if not (tau >= 0 and tail_power >= 0):
-            raise UserError(f"MRMixup needs tau >= 0 and tail_power >= 0, not {tau} and {tail_power}.")
-        self.tau, self.tail_power = tau, tail_power
-
-    def partners(self, shuffled: Tensor, scores: Tensor) -> Tensor:
-        if not self.tail_power:
-            return shuffled
-        # The first of several exponential clocks rings in proportion to its rate. `multinomial` waits for the device.
-        waits = scores.new_empty(len(scores), len(scores)).exponential_()
-        return (waits * self.class_sizes(scores) ** self.tail_power).argmin(1)
+        if not tau >= 0:
+            raise UserError(f"MRMixup needs tau >= 0, not {tau}.")
+        self.tau = tau
 
     def label_share(self, lam: Tensor, scores: Tensor, partner: Tensor) -> Tensor:
         sizes = self.class_sizes(scores)

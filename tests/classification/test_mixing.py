@@ -45,10 +45,3 @@ def test_the_label_is_the_share_of_the_pixels(cut_prob):
     torch.testing.assert_close(images.mean((2, 3)), mixed)
     pasted = ((images == 0) | (images == 1)).flatten(1).all(1)
     assert pasted.float().mean().item() == pytest.approx(cut_prob, abs=0.07)
-
-
-def test_tail_power_draws_rarer_partners():
-    torch.manual_seed(0)
-    mix, scores = with_counts(MRMixup(tail_power=0.5), [900, 100]), torch.eye(2).repeat(1000, 1)
-    rare = scores[mix.partners(torch.arange(2000), scores), 1].mean()
-    assert rare.item() == pytest.approx(0.75, abs=0.03)  # the odds are 1/10 to 1/30
