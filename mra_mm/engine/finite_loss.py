@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
+import torch
 from mmengine.hooks import Hook
 from mmengine.registry import HOOKS
 from mmengine.runner import Runner
@@ -25,4 +26,4 @@ class FiniteLossHook(Hook):
 
     def after_train_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
         if outputs and "loss" in outputs:
-            require_finite([outputs["loss"].item()], runner)
+            require_finite([torch.as_tensor(outputs["loss"]).item()], runner)

@@ -68,7 +68,7 @@ def main() -> None:
         first, stock, later = (Cost(*in_new_process(seconds_to_open, kind, root)) for kind in kinds)
         report([("first start", stock, first), ("later starts", stock, later)])
         (opened, read), _ = in_new_process(memory_growth, root)
-        print(f"Ours, memory that is not shared: +{opened:.0f} MB a rank, +{read:.0f} MB a worker after all records.")
+        print(f"Ours, memory that is not shared: {opened:+.0f} MB a rank, {read:+.0f} MB a worker after all records.")
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from mmengine.dist import broadcast, is_main_process
 from mmengine.logging import print_log
 from torch import Tensor, nn
 
-from mra_mm.data.counts import ClassCounts, NeedsCounts
+from mra_mm.data.counts import NeedsCounts
 from mra_mm.errors import UserError
 from mra_mm.functional.hierarchy import cluster_centres, coarse_loss, fine_loss, pair_margins
 
@@ -37,7 +37,6 @@ class AHRL(NeedsCounts, nn.Module):
     """
 
     clusters: Tensor
-    log_counts: Tensor
 
     def __init__(
         self,
@@ -48,7 +47,6 @@ class AHRL(NeedsCounts, nn.Module):
         fine_scale: float = 20.0,
         coarse_weight: float = 1.0,
         fine_weight: float = 1.0,
-        balance: float = 0.0,
     ) -> None:
         super().__init__()
         if not isinstance(head.fc_cls, NormedLinear):
@@ -60,21 +58,15 @@ class AHRL(NeedsCounts, nn.Module):
         if not 1 <= self.num_clusters <= classes or margin < 0:
             raise UserError(f"AHRL needs 1 to {classes} clusters and margin >= 0, not {num_clusters} and {margin}.")
         self.margin, self.coarse_scale, self.fine_scale = margin, coarse_scale, fine_scale
-        self.coarse_weight, self.fine_weight, self.balance = coarse_weight, fine_weight, balance
+        self.coarse_weight, self.fine_weight = coarse_weight, fine_weight
         self.register_buffer("clusters", torch.full((classes,), UNCLUSTERED))
-        self.register_buffer("log_counts", torch.zeros(0), persistent=False)
         self._loaded = self._ready = False
-
-    def set_counts(self, counts: ClassCounts) -> None:
-        super().set_counts(counts)
-        self.log_counts = self.log_counts.new_tensor(counts.images).clamp(min=1).log()
 
     def forget_statistics(self) -> None:
         self.clusters.fill_(UNCLUSTERED)
 
     def forward(self, classifier: Tensor, hidden: Tensor, labels: Tensor, total: int) -> dict[str, Tensor]:
         """Return both losses of (P, D) foreground features, divided by the number of all sampled RoIs."""
-        self.require_counts()
         # At a scale of 20, half precision would round a cosine by more than most margins.
         with torch.autocast(hidden.device.type, enabled=False):
             weights, features = F.normalize(classifier[: len(self.clusters)].float()), F.normalize(hidden.float())
@@ -83,7 +75,7 @@ class AHRL(NeedsCounts, nn.Module):
             centres = cluster_centres(weights, self.clusters, self.num_clusters)
             coarse = coarse_loss(features, centres, self.clusters[labels], self.coarse_scale)
             cosines = features @ weights.T + pair_margins(weights, labels, self.margin)
-            fine = fine_loss(self.fine_scale * cosines + self.balance * self.log_counts, labels, self.clusters)
+            fine = fine_loss(self.fine_scale * cosines, labels, self.clusters)
         return {
             "loss_coarse": coarse.sum() * (self.coarse_weight / total),
             "loss_fine": fine.sum() * (self.fine_weight / total),
