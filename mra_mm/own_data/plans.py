@@ -8,7 +8,7 @@ SIZES = (64, 96, 128, 160, 224)
 # A step of MRA runs the main network twice and its peer once.
 PASSES = {"balanced-softmax": 1, "plain": 1, "mra": 3}
 # Seconds on one core of an AMD EPYC with AVX-512: a detector's step, and a ResNet-18's training image by its side.
-DETECTOR_STEP = 0.35
+DETECTOR_STEP = 0.7
 
 
 def image_seconds(size: int) -> float:
