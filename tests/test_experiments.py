@@ -36,7 +36,7 @@ def test_heads_learn_and_are_not_trained_twice(tool, tmp_path):
         dict(id=i, name=str(i), image_count=n, instance_count=n) for i, n in enumerate([900, 400, 50, 30, 5, 2] * 20)
     ]
     (tmp_path / "table.json").write_text(json.dumps(rows))
-    arguments = [str(tmp_path / "table.json"), "--out", str(tmp_path / "a.csv"), "--steps", "150", "--seeds", "0"]
+    arguments = [str(tmp_path / "table.json"), "--out", str(tmp_path / "a.csv"), "--steps", "600", "--seeds", "0"]
     for methods in (["mra"], ["mra", "ahrl"]):
         tool("compare_heads").main([*arguments, "--methods", *methods])
     runs = list(csv.DictReader((tmp_path / "a.csv").read_text().splitlines()))
