@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 import torch
 from hypothesis import HealthCheck, settings
+from mmengine.registry import DefaultScope
 
 from tests.own_data_cases import command  # noqa: F401
 from tests.runs import skip_slow_start
@@ -50,3 +51,9 @@ def exact_gpu(monkeypatch):
 def scenes(tmp_path_factory):
     """A folder in which `tests.runs.detector_config` keeps its generated scenes."""
     return tmp_path_factory.mktemp("scenes")
+
+
+@pytest.fixture(autouse=True)
+def no_default_scope():
+    """mmengine's default scope is global, so a test would otherwise inherit that of whichever ran before it."""
+    DefaultScope._instance_dict.clear()
