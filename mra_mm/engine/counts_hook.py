@@ -89,7 +89,8 @@ class ClassCountsHook(Hook):
 def _check_heads(runner: Runner, classes: int, source: str) -> None:
     for name, module in runner.model.named_modules():
         match, size = CLASS_HEADS.fullmatch(name), getattr(module, "num_classes", None)
-        if match and size not in (None, classes) and not getattr(module, "class_agnostic", False):
+        agnostic = getattr(module, "class_agnostic", False) or type(module).__name__.endswith("RPNHead")
+        if match and size not in (None, classes) and not agnostic:
             raise UserError(
                 f"{runner.cfg.filename or 'The config'}: model.{match[1]} has num_classes={size}, but {source} has "
                 f"{classes} classes. Set num_classes={classes} in each head."

@@ -9,7 +9,7 @@ from mra_mm.engine import test as score
 from mra_mm.engine import train
 from mra_mm.errors import UserError
 from tests.classification_cases import small_config, write_folders
-from tests.faults import with_fault
+from tests.faults import Crash, with_fault
 from tests.own_data_cases import write_coco
 from tests.runs import detector_config
 
@@ -46,6 +46,14 @@ def test_a_detector_with_another_class_count(tmp_path, scenes, head, stock):
         del cfg.model.roi_head.bbox_head.mixup, cfg.model.roi_head.bbox_head.rml
     with pytest.raises(UserError, match=rf"model.roi_head.{head} has num_classes=50.* Set num_classes=48"):
         train(never_steps(cfg))
+
+
+def test_a_proposal_network_has_one_class_on_any_data(tmp_path, scenes):
+    cfg = detector_config(tmp_path, scenes)
+    cfg.model.type = "RPN"
+    del cfg.model.roi_head
+    with pytest.raises(Crash):  # it got as far as its second step
+        train(with_fault(cfg, "crash", 1))
 
 
 @pytest.mark.parametrize("how", ["resume", "test", "stock_metric", "second_stage"])
