@@ -1,7 +1,8 @@
 #!/usr/bin/env python
 """Train the classifiers of `mra-mm init` for the same time on a CPU, and score them on two parts of the validation set.
 
-Choose a method on every fifth image, and report it on the others. `mra-mm report WORK_DIR/*/` draws the runs.
+Choose a method on every fifth image of each class, and report it on the others.
+`mra-mm report WORK_DIR/*/` draws the runs.
 """
 
 import argparse
@@ -13,6 +14,7 @@ from sys import stderr
 
 import numpy as np
 
+from mra_mm.classification.reproduce.runs import tuning_fifth
 from mra_mm.cli import main as mra_mm
 from mra_mm.engine import load_config
 from mra_mm.own_data.plans import PASSES
@@ -34,7 +36,7 @@ def scores(run: Path) -> list[str | None]:
     """Mean class accuracy on the fifth; then on the rest, for all classes and for each group."""
     details = json.loads(max(run.glob("*/shot_groups.json")).read_text())
     labels, groups = np.array(details["labels"]), np.array([each["group"] for each in details["classes"]])
-    right, fifth = labels == details["predictions"], np.arange(len(labels)) % 5 == 0
+    right, fifth = labels == details["predictions"], tuning_fifth(labels)
 
     def mean_class(part: np.ndarray) -> str | None:
         per_class = [right[part & (labels == label)].mean() for label in np.unique(labels[part])]

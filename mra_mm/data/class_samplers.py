@@ -25,11 +25,11 @@ class ShuffleSampler(DefaultSampler):
 
     def __iter__(self) -> Iterator[int]:
         random = np.random.default_rng(derive_seed(self.seed, self.epoch))
-        indices, seeds = self.plan(random), random.integers(2**63, size=(self.total_size,))
         mine = slice(self.rank, None, self.world_size)
+        indices = self.plan(random)[mine].tolist()
         if hasattr(self.dataset, "__getitems__"):  # it serves whole batches, which are augmented later
-            return iter(indices[mine].tolist())
-        return map(Draw, indices[mine].tolist(), seeds[mine].tolist())
+            return iter(indices)
+        return map(Draw, indices, random.integers(2**63, size=(self.total_size,))[mine].tolist())
 
     def plan(self, random: np.random.Generator) -> np.ndarray:
         """The `total_size` indices of this epoch, for all ranks."""
