@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from http.client import HTTPException
 from typing import Any
 
 import numpy as np
@@ -149,7 +150,13 @@ class CIFARLT(_SeededDataset):
             return records
         stock = CIFAR10 if self.num_classes == 10 else CIFAR100
         whole = stock(self.data_root, self.split, download=self.download, lazy_init=True)
-        records = whole.load_data_list()
+        try:
+            records = whole.load_data_list()
+        except (OSError, RuntimeError, HTTPException) as error:
+            raise UserError(
+                f"Cannot get CIFAR-{self.num_classes}: {str(error).rstrip('.')}. "
+                f"Unpack {stock.url} into {os.path.abspath(self.data_root)}, or give it as class folders."
+            ) from error
         self._metainfo["classes"] = tuple(whole.CLASSES)
         if self.split == "train":
             records = _cut(records, self.imbalance, self.profile)

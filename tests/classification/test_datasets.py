@@ -1,6 +1,8 @@
 import gzip
 import pickle
 import shutil
+from hashlib import md5
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -32,12 +34,33 @@ def test_folders_give_the_stock_data_sets_images_on_both_paths(folders):
         assert stock[index]["data_samples"].gt_label == ours[index]["data_samples"].gt_label == held.labels[index]
 
 
-def test_cifar_is_cut_from_its_own_files_and_turned_to_bgr(tmp_path, monkeypatch):
-    monkeypatch.setattr(CIFAR10, "_check_integrity", lambda self: True)
-    (folder := tmp_path / CIFAR10.base_folder).mkdir()
+@pytest.fixture
+def cifar_archive(tmp_path, monkeypatch):
+    """A small archive in CIFAR-10's layout, in place of the published one."""
+    (folder := tmp_path / "served" / CIFAR10.base_folder).mkdir(parents=True)
     red = np.repeat(np.array([[200, 0, 0]] * 40, np.uint8), 1024, axis=1)
+    batch = pickle.dumps(dict(data=red, labels=list(range(10)) * 4))
+    for files in ("train_list", "test_list"):
+        monkeypatch.setattr(CIFAR10, files, [(name, md5(batch).hexdigest()) for name, _ in getattr(CIFAR10, files)])
     for name, _ in CIFAR10.train_list + CIFAR10.test_list:
-        (folder / name).write_bytes(pickle.dumps(dict(data=red, labels=list(range(10)) * 4)))
+        (folder / name).write_bytes(batch)
+    archive = Path(shutil.make_archive(folder, "gztar", folder.parent, folder.name))
+    monkeypatch.setattr(CIFAR10, "url", archive.as_uri())
+    monkeypatch.setattr(CIFAR10, "tgz_md5", md5(archive.read_bytes()).hexdigest())
+    return archive
+
+
+@pytest.mark.parametrize("fault", ["absent", "cut short", "not allowed"])
+def test_a_failed_download_says_where_the_files_go(tmp_path, cifar_archive, fault):
+    if fault == "absent":
+        cifar_archive.unlink()
+    elif fault == "cut short":
+        cifar_archive.write_bytes(cifar_archive.read_bytes()[:100])
+    with pytest.raises(UserError, match=f"Cannot get CIFAR-10: .* Unpack .*tar.gz into {tmp_path}, or"):
+        CIFARLT(data_root=str(tmp_path), download=fault != "not allowed")
+
+
+def test_cifar_is_downloaded_cut_and_turned_to_bgr(tmp_path, cifar_archive):
     train, test = (
         CIFARLT(split=split, imbalance=10, profile="step", data_root=str(tmp_path)) for split in ("train", "test")
     )
