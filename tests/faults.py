@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 from pathlib import Path
 
 import torch
@@ -32,6 +33,14 @@ class FaultHook(Hook):
 
     def crash(self, runner):
         raise Crash
+
+    def press_ctrl_c(self, runner):
+        os.kill(os.getpid(), signal.SIGINT)
+
+    def wait_for_another_process(self, runner):
+        (parent := Path(runner.work_dir).parent).joinpath(f"{os.getpid()}.pid").touch()
+        while len(list(parent.glob("*.pid"))) < 2:
+            time.sleep(0.1)
 
     def kill_while_saving(self, runner):
         def die(partial, final):

@@ -77,13 +77,17 @@ def reproduce(args: argparse.Namespace) -> int:
     sweep = Sweep(runs, args.work_dir, deadline, args.lanes or lanes, args.processes or processes)
     summary = args.results or DOCS / "results" / f"{FOLDERS[runs[0].dataset]}.csv"
     results.record([], summary)  # a bad file fails now, not after the training
-    failures = sweep.train() if args.budget > 0 else 0
+    try:
+        status = 1 if args.budget > 0 and sweep.train() else 0
+    except KeyboardInterrupt:
+        print("Stopped. The same command goes on from each run's last checkpoint.", file=sys.stderr)
+        status = 130
     results.record(finished := sweep.results(), summary)
     print(table := results.markdown(summary))
     if summary == DOCS / "results" / "cifar_lt.csv":
         results.update_page(DOCS / "cifar_results.md", table)
     print(f"{len(finished)} of {len(runs)} runs are finished.", file=sys.stderr)
-    return 1 if failures else 0
+    return status
 
 
 def main(argv: list[str] | None = None) -> int:

@@ -45,14 +45,20 @@ def _own_lane() -> Iterator[None]:
 
 def in_lanes(work: Callable[[], None], lanes: int) -> None:
     """Call `work` once in each of `lanes` threads. The runs that it trains need a `TakeTurnsHook`."""
+    interrupted = threading.Event()
 
     def lane() -> None:
+        _lane.interrupted = interrupted
         with _own_lane():
             work()
 
     with ThreadPoolExecutor(lanes) as pool:
-        for future in [pool.submit(lane) for _ in range(lanes)]:
-            future.result()
+        try:
+            for future in [pool.submit(lane) for _ in range(lanes)]:
+                future.result()
+        except KeyboardInterrupt:  # only the main thread gets it, and the pool waits for the others
+            interrupted.set()
+            raise
 
 
 @HOOKS.register_module()
@@ -78,4 +84,6 @@ class TakeTurnsHook(Hook):
                 earlier.synchronize()
         finally:
             _take_turn()
+        if _lane.interrupted.is_set():
+            raise KeyboardInterrupt
         make_current(runner.logger, runner.message_hub)

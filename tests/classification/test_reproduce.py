@@ -9,14 +9,27 @@ import pytest
 from mra_mm.classification.reproduce import results
 from mra_mm.classification.reproduce.runs import Run, tuning_fifth
 from mra_mm.classification.reproduce.sweep import Sweep
-from mra_mm.classification.reproduce.tables import TABLES
+from mra_mm.classification.reproduce.tables import EPOCHS, TABLES
 from tests.classification_cases import write_folders
-from tests.runs import ROOT
+from tests.runs import ROOT, run_tool
+
+# isort: split
+from mmpretrain.datasets import CIFAR10
 
 
 @pytest.fixture(scope="module")
 def ten_classes(tmp_path_factory):
     return write_folders(tmp_path_factory.mktemp("ten"), [10] + [1] * 9)
+
+
+def with_fault(method, kind, step):
+    hook = f"default_hooks.fault.type=FaultHook default_hooks.fault.kind={kind} default_hooks.fault.step={step}"
+    return f"{method} custom_imports.imports=[mra_mm.classification,tests.faults] {hook}"
+
+
+def small_table(tmp_path, ten_classes):
+    data = ["--folders", f"cifar10={ten_classes}", "--imbalance", "10", "--depth", "8", "--seeds", "0", "1"]
+    return ["main", *data, "--work-dir", str(tmp_path), "--results", str(tmp_path / "r.csv")]
 
 
 def test_every_row_of_every_table_is_a_config(tmp_path):
@@ -38,21 +51,13 @@ def test_the_fifth_is_every_fifth_image_of_each_class():
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def test_the_tool_writes_means_and_never_repeats_a_run(tmp_path, ten_classes, monkeypatch, device):
-    arguments = ["main", "--methods", "erm", "--seeds", "0", "1", "--epochs", "3", "--depth", "8", "--processes", "1"]
-    arguments += [
-        "--folders",
-        f"cifar10={ten_classes}",
-        "--work-dir",
-        str(tmp_path),
-        "--results",
-        str(tmp_path / "r.csv"),
-    ]
+    arguments = [*small_table(tmp_path, ten_classes), "--methods", "erm", "--epochs", "3", "--processes", "1"]
     main = runpy.run_path(ROOT / "tools/reproduce.py")["main"]
     assert main([*arguments, "--imbalance", "100"]) == 1  # the folders are not what the row would say
     assert main([*arguments, "--imbalance", "10"]) == 0
     (row,) = csv.DictReader((tmp_path / "r.csv").read_text().splitlines())
     top1 = [json.loads(file.read_text())["top1"] for file in tmp_path.glob("*/scores.json")]
-    assert (row["model"], row["epochs"], row["seeds"], row["published"]) == ("resnet8", "3", "2", "")
+    assert (row["model"], row["epochs"], row["seeds"], row["published"]) == ("resnet8 (reduced)", "3", "2", "")
     assert [float(row["top1"]), float(row["spread"])] == pytest.approx([np.mean(top1), np.std(top1, ddof=1)], abs=0.01)
     monkeypatch.setattr("mra_mm.classification.reproduce.sweep.train", None)
     assert main([*arguments, "--imbalance", "10"]) == 0
@@ -66,6 +71,51 @@ def test_a_run_stopped_by_its_budget_goes_on_to_the_same_scores(tmp_path, ten_cl
     resumed, whole = (Sweep(runs, tmp_path / name, deadline=float("inf")) for name in ("stopped", "whole"))
     assert resumed.train() == whole.train() == 0
     assert resumed.results() == whole.results() != []
+
+
+def test_processes_share_the_runs_and_may_have_loader_workers(tmp_path, ten_classes):
+    method = with_fault("smote train_dataloader.num_workers=1", "wait_for_another_process", 0)
+    options = ["--methods", method, "--epochs", "3", "--processes", "2"]
+    done = run_tool("reproduce.py", *small_table(tmp_path, ten_classes), *options)
+    assert done.returncode == 0 and "2 of 2 runs are finished" in done.stderr, done.stderr
+    assert "start method" not in done.stderr
+
+
+def test_ctrl_c_stops_every_run_and_keeps_the_finished_ones(tmp_path, ten_classes):
+    endless = with_fault("erm train_cfg.max_epochs=1000000", "press_ctrl_c", 1)
+    options = ["--methods", "erm train_cfg.max_epochs=1", endless]
+    done = run_tool("reproduce.py", *small_table(tmp_path, ten_classes), *options)
+    assert done.returncode == 130 and "Traceback" not in done.stderr, done.stderr
+    (row,) = results.read(tmp_path / "r.csv", results.SUMMARY_COLUMNS)
+    assert (row["epochs"], row["seeds"]) == ("1", "1")
+
+
+def test_a_failed_download_is_one_message_before_any_run(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(CIFAR10, "url", (tmp_path / "absent.tar.gz").as_uri())
+    monkeypatch.chdir(tmp_path)
+    main = runpy.run_path(ROOT / "tools/reproduce.py")["main"]
+    assert main(["main", "--datasets", "cifar10", "--methods", "erm", "drs", "--results", "r.csv"]) == 1
+    assert capsys.readouterr().err.count("Cannot get CIFAR-10") == 1
+    assert not (tmp_path / "work_dirs").exists()
+
+
+def test_the_protocols_epochs_are_those_of_the_configs(tmp_path):
+    assert {name: Run(name, 10, "erm", 0).config(tmp_path).train_cfg.max_epochs for name in EPOCHS} == EPOCHS
+
+
+def test_the_table_labels_reduced_rows_and_gives_the_untuned_part(tmp_path):
+    run = dict.fromkeys(results.RUN_COLUMNS) | dict(dataset="cifar10", imbalance=100, method="erm", top1=9.0, ece=1.0)
+    settings = [("resnet32", 200, 0, 10.0), ("resnet32", 200, 1, 13.0), ("resnet32", 90, 0, 5.0)]
+    settings += [("resnet56", 200, 0, 6.0), ("resnet8", 200, 0, 7.0)]
+    runs = [run | dict(zip(("model", "epochs", "seed", "top1_rest"), each, strict=True)) for each in settings]
+    results.record(runs, tmp_path / "r.csv")
+    header, _, *rows = ([*map(str.strip, line.split("|"))] for line in results.markdown(tmp_path / "r.csv").split("\n"))
+    assert [(row[header.index("model")], row[header.index("rest")]) for row in rows] == [
+        ("resnet32", "11.50"),
+        ("resnet32 (reduced)", "5.00"),
+        ("resnet56", "6.00"),
+        ("resnet8 (reduced)", "7.00"),
+    ]
 
 
 def test_the_docs_table_is_that_of_the_recorded_runs(tmp_path):

@@ -2,6 +2,7 @@
 
 import json
 import multiprocessing
+import signal
 import sys
 import time
 import traceback
@@ -12,10 +13,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import torch
 from mmengine.config import Config
 from mmengine.hooks import CheckpointHook, Hook
 from mmengine.runner import Runner
-from mmpretrain.registry import HOOKS
+from mmpretrain.registry import DATASETS, HOOKS
 
 from mra_mm.engine import train
 from mra_mm.engine.turns import in_lanes
@@ -64,6 +66,7 @@ class Sweep:
     """Runs start in order. Each of `processes` trains `lanes` of them at once.
 
     Lanes overlap on a GPU. Processes only take turns on it, but keep it busy while one of them loads data or saves.
+    They divide the CPU's threads among them.
     """
 
     runs: Sequence[Run]
@@ -74,16 +77,21 @@ class Sweep:
 
     def train(self) -> int:
         """Return the number of runs and processes that failed."""
+        self._download()
         context = multiprocessing.get_context("spawn")
         started, failed = context.Value("i", 0), context.Value("i", 0)
-        others = [
-            context.Process(target=self._work, args=(started, failed), daemon=True) for _ in range(1, self.processes)
-        ]
+        # Not daemons, which may not start loader workers.
+        others = [context.Process(target=self._help, args=(started, failed)) for _ in range(1, self.processes)]
         for process in others:
             process.start()
-        self._work(started, failed)
-        for process in others:
-            process.join()
+        try:
+            self._work(started, failed)
+            for process in others:
+                process.join()
+        finally:
+            for process in others:
+                process.terminate()
+                process.join()
         return failed.value + sum(process.exitcode != 0 for process in others)
 
     def results(self) -> list[dict[str, Any]]:
@@ -95,7 +103,22 @@ class Sweep:
                 found.append({**run.labels(cfg), **json.loads(file.read_text())})
         return found
 
+    def _download(self) -> None:
+        """Fetch each CIFAR set first, or two processes would unpack it over each other's reading."""
+        configs = (run.config(self.work_dir) for run in self.runs if run.dataset in CIFAR and not run.folders)
+        sets = [cfg.test_dataloader.dataset.dataset for cfg in configs if not Path(cfg.work_dir, SCORES_FILE).exists()]
+        with redirect_stdout(sys.stderr):
+            for dataset in {str(dataset): dataset for dataset in sets}.values():
+                DATASETS.build(dataset)
+
+    def _help(self, started: Any, failed: Any) -> None:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # the first process ends this one
+        multiprocessing.set_start_method(None, force=True)  # the config chooses how loader workers start
+        self._work(started, failed)
+
     def _work(self, started: Any, failed: Any) -> None:
+        torch.set_num_threads(max(1, torch.get_num_threads() // self.processes))
+
         def lane() -> None:
             while time.time() < self.deadline and (index := _count(started)) < len(self.runs):
                 if not self._report(self.runs[index]):
@@ -131,7 +154,9 @@ class Sweep:
         """Resume if possible, log little, and look at the test set once, after the last epoch."""
         cfg.update(resume=True, val_cfg=None, val_dataloader=None, val_evaluator=None, log_level="ERROR")
         hooks = cfg.default_hooks
-        hooks.checkpoint.update(interval=max(1, cfg.train_cfg.max_epochs // 4), max_keep_ckpts=1)
+        # CIFAR's epochs are too short to save after each.
+        interval = max(1, cfg.train_cfg.max_epochs // 4) if run.dataset in CIFAR else 1
+        hooks.checkpoint.update(interval=interval, max_keep_ckpts=1)
         hooks.logger.update(interval=1000)
         hooks.update(turns=dict(type="TakeTurnsHook"), deadline=dict(type="DeadlineHook", deadline=self.deadline))
         if run.dataset in CIFAR and run.folders:

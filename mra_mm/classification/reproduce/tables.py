@@ -5,6 +5,7 @@ from dataclasses import dataclass
 CIFAR = ("cifar10", "cifar100")
 FOLDERS = dict(cifar10="cifar_lt", cifar100="cifar_lt", imagenet="imagenet_lt", inat18="inat18")
 NETWORKS = dict(cifar10="resnet32", cifar100="resnet32", imagenet="resnet10", inat18="resnet50")
+EPOCHS = dict(cifar10=200, cifar100=200, imagenet=90, inat18=90)
 IMBALANCES = dict(cifar10=(100, 10), cifar100=(100, 10), imagenet=(256,), inat18=(500,))
 
 # Methods that have no config of their own: a config's name, then overrides as --cfg-options takes them.
@@ -70,6 +71,12 @@ _OTHER_PUBLISHED = dict(
     imagenet=dict(erm=20.9, cb_rs=34.8, crt=41.0, smote=34.1, mixup=35.1, mra_cb_rs=37.6, mra_decouple=43.6),
     inat18=dict(erm=57.1, crt=65.6, mra_decouple=67.2),
 )
+
+
+def is_reduced(dataset: str, model: str, epochs: int) -> bool:
+    """Whether a run's network is shallower, or its schedule shorter, than the paper's."""
+    depth, full_depth = (int(name.removeprefix("resnet")) for name in (model, NETWORKS[dataset]))
+    return depth < full_depth or epochs < EPOCHS[dataset]
 
 
 def published(dataset: str, imbalance: int, method: str) -> float | None:
