@@ -9,6 +9,7 @@ import argparse
 import os
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -17,23 +18,32 @@ DOCS = ROOT / "docs"
 os.environ.setdefault("CUDA_DEVICE_MAX_CONNECTIONS", "32")
 
 
-def positive(text: str) -> int:
-    if int(text) < 1:
-        raise argparse.ArgumentTypeError("must be 1 or more")
-    return int(text)
+def at_least(least: int) -> Callable[[str], int]:
+    def number(text: str) -> int:
+        if not least <= int(text) < 2**31:
+            raise argparse.ArgumentTypeError(f"must be between {least} and 2^31")
+        return int(text)
+
+    return number
+
+
+def method(text: str) -> str:
+    """Take MRA-DRS for mra_drs. The overrides stay as they are."""
+    name, *overrides = text.split()
+    return " ".join([name.lower().replace("-", "_"), *overrides])
 
 
 def parse_arguments(argv: list[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    add = parser.add_argument
+    add, positive = parser.add_argument, at_least(1)
     add("table", choices=["main", *"123456"])
     add("--budget", type=float, default=1e9, metavar="SECONDS", help="save and stop after this long; 0 only collects")
-    add("--seeds", type=int, nargs="+", default=[0, 1, 2], metavar="SEED", help="default: 0 1 2")
+    add("--seeds", type=at_least(0), nargs="+", default=[0, 1, 2], metavar="SEED", help="default: 0 1 2")
     add("--datasets", nargs="+", choices=["cifar10", "cifar100"], help="only these")
     add("--imbalance", type=positive, nargs="+", help="for CIFAR (default: 100 10; with --folders, 100)")
-    add("--methods", nargs="+", help='these in place of the table\'s, each a name or "name key=value ..."')
+    add("--methods", type=method, nargs="+", help='in place of the table\'s, each a name or "name key=value ..."')
     add("--folders", nargs="+", default=[], metavar="SET=DIR", help="class folders in place of the download")
-    add("--epochs", type=positive, help="a shorter schedule of the same shape")
+    add("--epochs", type=at_least(3), help="a shorter schedule of the same shape; the warm-up keeps 2")
     add("--depth", type=positive, help="a shallower CIFAR ResNet, such as 8")
     add("--lanes", type=positive, help="runs at once in each process (default: 3 for CIFAR on a GPU, else 1)")
     add("--processes", type=positive, help="default: 2 for CIFAR on a GPU, else 1")
@@ -96,7 +106,7 @@ def main(argv: list[str] | None = None) -> int:
 
     try:
         return reproduce(args)
-    except UserError as error:
+    except (UserError, OSError) as error:
         print(error, file=sys.stderr)
         return 1
 

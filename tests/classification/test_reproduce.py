@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 import runpy
 from pathlib import Path
 
@@ -97,6 +98,29 @@ def test_a_failed_download_is_one_message_before_any_run(tmp_path, monkeypatch, 
     assert main(["main", "--datasets", "cifar10", "--methods", "erm", "drs", "--results", "r.csv"]) == 1
     assert capsys.readouterr().err.count("Cannot get CIFAR-10") == 1
     assert not (tmp_path / "work_dirs").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["main", "--methods", "erm", "mra_dsr"], "no config at .*mra_dsr"),
+        (["2", "--methods", "erm", "crt"], "_LT_test"),
+    ],
+)
+def test_a_wrong_method_or_missing_data_stops_before_any_run(tmp_path, monkeypatch, capsys, arguments, message):
+    monkeypatch.setattr(CIFAR10, "url", (tmp_path / "absent.tar.gz").as_uri())
+    monkeypatch.chdir(tmp_path)
+    assert runpy.run_path(ROOT / "tools/reproduce.py")["main"]([*arguments, "--results", "r.csv"]) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert re.search(message, line) and not (tmp_path / "work_dirs").exists()
+
+
+def test_arguments_are_checked_and_methods_may_be_spelt_as_in_the_paper():
+    parse = runpy.run_path(ROOT / "tools/reproduce.py")["parse_arguments"]
+    assert parse(["1", "--methods", "MRA-DRS model.rml=None"]).methods == ["mra_drs model.rml=None"]
+    for wrong in (["--epochs", "2"], ["--seeds", "-1"], ["--seeds", str(2**32)], ["--methods", " "]):
+        with pytest.raises(SystemExit):
+            parse(["1", *wrong])
 
 
 def test_the_protocols_epochs_are_those_of_the_configs(tmp_path):

@@ -77,7 +77,7 @@ class Sweep:
 
     def train(self) -> int:
         """Return the number of runs and processes that failed."""
-        self._download()
+        self._prepare()
         context = multiprocessing.get_context("spawn")
         started, failed = context.Value("i", 0), context.Value("i", 0)
         # Not daemons, which may not start loader workers.
@@ -103,10 +103,11 @@ class Sweep:
                 found.append({**run.labels(cfg), **json.loads(file.read_text())})
         return found
 
-    def _download(self) -> None:
-        """Fetch each CIFAR set first, or two processes would unpack it over each other's reading."""
-        configs = (run.config(self.work_dir) for run in self.runs if run.dataset in CIFAR and not run.folders)
-        sets = [cfg.test_dataloader.dataset.dataset for cfg in configs if not Path(cfg.work_dir, SCORES_FILE).exists()]
+    def _prepare(self) -> None:
+        """Stop now for a wrong method or missing data. Download now, or two processes would unpack over each other."""
+        configs = [run.config(self.work_dir) for run in self.runs]
+        wrapped = [cfg.test_dataloader.dataset for cfg in configs if not Path(cfg.work_dir, SCORES_FILE).exists()]
+        sets = [{**dataset.get("dataset", dataset), "pipeline": []} for dataset in wrapped]
         with redirect_stdout(sys.stderr):
             for dataset in {str(dataset): dataset for dataset in sets}.values():
                 DATASETS.build(dataset)
