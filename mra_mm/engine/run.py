@@ -8,6 +8,7 @@ from mmengine.dist import barrier
 from mmengine.registry import RUNNERS
 from mmengine.runner import Runner
 
+from mra_mm.compat.workers import stop_workers
 from mra_mm.errors import UserError
 
 from .checkpoints import STAGE2_FOLDER, last_checkpoint
@@ -70,4 +71,5 @@ def _was_finished(runner: Runner) -> bool:
 def _train_stage(cfg: Config) -> Runner:
     runner = build_runner(cfg)
     runner.train()
+    stop_workers(runner)
     return runner
