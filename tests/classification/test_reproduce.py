@@ -23,7 +23,7 @@ def ten_classes(tmp_path_factory):
     return write_folders(tmp_path_factory.mktemp("ten"), [10] + [1] * 9)
 
 
-def with_fault(method, kind, step):
+def faulty_method(method, kind, step):
     hook = f"default_hooks.fault.type=FaultHook default_hooks.fault.kind={kind} default_hooks.fault.step={step}"
     return f"{method} custom_imports.imports=[mra_mm.classification,tests.faults] {hook}"
 
@@ -75,7 +75,7 @@ def test_a_run_stopped_by_its_budget_goes_on_to_the_same_scores(tmp_path, ten_cl
 
 
 def test_processes_share_the_runs_and_may_have_loader_workers(tmp_path, ten_classes):
-    method = with_fault("smote train_dataloader.num_workers=1", "wait_for_another_process", 0)
+    method = faulty_method("smote train_dataloader.num_workers=1", "wait_for_another_process", 0)
     options = ["--methods", method, "--epochs", "3", "--processes", "2"]
     done = run_tool("reproduce.py", *small_table(tmp_path, ten_classes), *options)
     assert done.returncode == 0 and "2 of 2 runs are finished" in done.stderr, done.stderr
@@ -83,7 +83,7 @@ def test_processes_share_the_runs_and_may_have_loader_workers(tmp_path, ten_clas
 
 
 def test_ctrl_c_stops_every_run_and_keeps_the_finished_ones(tmp_path, ten_classes):
-    endless = with_fault("erm train_cfg.max_epochs=1000000", "press_ctrl_c", 1)
+    endless = faulty_method("erm train_cfg.max_epochs=1000000", "press_ctrl_c", 1)
     options = ["--methods", "erm train_cfg.max_epochs=1", endless]
     done = run_tool("reproduce.py", *small_table(tmp_path, ten_classes), *options)
     assert done.returncode == 130 and "Traceback" not in done.stderr, done.stderr
