@@ -2,6 +2,7 @@ import csv
 import json
 import re
 import runpy
+import signal
 from pathlib import Path
 
 import numpy as np
@@ -82,7 +83,15 @@ def test_processes_share_the_runs_and_may_have_loader_workers(tmp_path, ten_clas
     assert "start method" not in done.stderr
 
 
-def test_ctrl_c_stops_every_run_and_keeps_the_finished_ones(tmp_path, ten_classes):
+@pytest.fixture
+def foreground():
+    """A shell's background job ignores Ctrl-C, and so would the tool that it starts."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+def test_ctrl_c_stops_every_run_and_keeps_the_finished_ones(tmp_path, ten_classes, foreground):
     endless = faulty_method("erm train_cfg.max_epochs=1000000", "press_ctrl_c", 1)
     options = ["--methods", "erm train_cfg.max_epochs=1", endless]
     done = run_tool("reproduce.py", *small_table(tmp_path, ten_classes), *options)
