@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 from setuptools import find_namespace_packages, setup
 
 # The two stacks share their import names, so each is an extra and a bare install overwrites neither.
@@ -9,7 +12,7 @@ STACKS = {
 
 setup(
     name="mra_mm",
-    version="0.1.0",
+    version=re.search(r'__version__ = "(.+)"', Path("mra_mm/__init__.py").read_text())[1],
     description="Long-tailed detection and classification for mmdetection and mmpretrain",
     license="Apache-2.0",
     python_requires=">=3.11",

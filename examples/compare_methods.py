@@ -8,26 +8,22 @@ Choose a method on every fifth image of each class, and report it on the others.
 import argparse
 import json
 import time
-from contextlib import redirect_stdout
 from pathlib import Path
-from sys import stderr
 
 import numpy as np
 
-from mra_mm.classification.reproduce.runs import tuning_fifth
-from mra_mm.cli import main as mra_mm
+import mra_mm
 from mra_mm.engine import load_config
+from mra_mm.evaluation.tuning_part import tuning_fifth
 from mra_mm.own_data.plans import PASSES
 from mra_mm.tables import format_table
 
 
-def train(data: str, method: str, minutes: str, work_dir: Path) -> list[object]:
+def train(data: str, method: str, minutes: float, work_dir: Path) -> list[object]:
     config = work_dir / f"{method}.py"
     started = time.process_time()
-    with redirect_stdout(stderr):
-        failed = mra_mm(["init", data, "--method", method, "--minutes", minutes, "--out", str(config), "--force"])
-        if failed or mra_mm(["train", str(config), "--work-dir", str(work_dir / method)]):
-            raise SystemExit(1)
+    mra_mm.init(data, config, method=method, minutes=minutes, force=True)
+    mra_mm.train(config, work_dir=work_dir / method)
     seconds = time.process_time() - started
     return [method, load_config(config).train_cfg.max_epochs, round(seconds), *scores(work_dir / method)]
 
@@ -49,7 +45,7 @@ def scores(run: Path) -> list[str | None]:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data")
-    parser.add_argument("--minutes", default="10")
+    parser.add_argument("--minutes", type=float, default=10)
     parser.add_argument("--methods", nargs="+", choices=PASSES, default=list(PASSES))
     parser.add_argument("--work-dir", type=Path, default=Path("work_dirs/compare_methods"))
     args = parser.parse_args()

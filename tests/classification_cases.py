@@ -7,9 +7,9 @@ import numpy as np
 import torch
 
 import mra_mm.classification  # noqa: F401
-from mra_mm.data.counts import ClassCounts
 from mra_mm.engine import load_config
 from mra_mm.engine.counts_hook import count_users
+from mra_mm.longtail.counts import ClassCounts
 
 # isort: split
 from mmengine.registry import DefaultScope

@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, settings
 from mmengine.registry import DefaultScope
 
 from tests.own_data_cases import command  # noqa: F401
-from tests.runs import skip_slow_start
+from tests.training_cases import skip_slow_start
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=30, suppress_health_check=list(HealthCheck)
@@ -49,7 +49,7 @@ def exact_gpu(monkeypatch):
 
 @pytest.fixture(scope="session")
 def scenes(tmp_path_factory):
-    """A folder in which `tests.runs.detector_config` keeps its generated scenes."""
+    """A folder in which `tests.training_cases.detector_config` keeps its generated scenes."""
     return tmp_path_factory.mktemp("scenes")
 
 

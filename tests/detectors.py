@@ -8,10 +8,10 @@ from mmengine.registry import MODELS, init_default_scope
 from mmengine.structures import InstanceData
 
 import mra_mm.detection  # noqa: F401
-from mra_mm.data.counts import ClassCounts
-from mra_mm.detection.stock import as_stock
+from mra_mm.detection import TASK
 from mra_mm.engine import load_config
 from mra_mm.engine.counts_hook import count_users
+from mra_mm.longtail.counts import ClassCounts
 
 CLASSES = 30
 NARROW = {
@@ -51,7 +51,7 @@ def build(cfg, counts=None):
 
 def stock_and_ours(cfg):
     """Two detectors with the same weights, in which every norm and bias matters."""
-    stock, ours = build(as_stock(cfg)), build(cfg)
+    stock, ours = build(TASK.stock_config(cfg)), build(cfg)
     for module in stock.modules():
         if isinstance(module, torch.nn.BatchNorm2d):
             module.weight.data.uniform_(0.3, 0.9)

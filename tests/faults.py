@@ -9,7 +9,7 @@ import torch
 from mmengine.hooks import Hook
 from mmengine.registry import HOOKS
 
-import mra_mm.engine.runner
+import mra_mm.publishing
 
 
 class Crash(Exception):
@@ -43,11 +43,11 @@ class FaultHook(Hook):
             time.sleep(0.1)
 
     def kill_while_saving(self, runner):
-        def die(partial, final):
+        def die(partial):
             os.truncate(partial, partial.stat().st_size // 2)
             os.kill(os.getpid(), signal.SIGKILL)
 
-        mra_mm.engine.runner.publish = die
+        mra_mm.publishing._flush = die
 
     def spoil_weights(self, runner):
         next(weights for weights in runner.model.parameters() if weights.requires_grad).data.fill_(torch.nan)

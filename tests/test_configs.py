@@ -6,7 +6,7 @@ import pytest
 
 from mra_mm import CONFIG_ROOT
 from mra_mm.engine import load_config, train
-from mra_mm.engine.run import final_stage
+from mra_mm.engine.stages import final_stage
 from tests.own_data_cases import write_coco
 
 CONFIGS = sorted(str(file.relative_to(CONFIG_ROOT)) for file in CONFIG_ROOT.rglob("*.py") if "_base_" not in file.parts)

@@ -13,6 +13,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
+sys.path.insert(0, str(ROOT))  # the sweep is in tools/, which no wheel holds
 DOCS = ROOT / "docs"
 # CUDA maps streams onto 8 hardware queues unless told otherwise, before it starts.
 os.environ.setdefault("CUDA_DEVICE_MAX_CONNECTIONS", "32")
@@ -54,9 +55,9 @@ def parse_arguments(argv: list[str] | None) -> argparse.Namespace:
 
 def plan(args: argparse.Namespace) -> list:
     """The runs, the most telling first: imbalance 100 before 10, and all seeds of the core methods before others."""
-    from mra_mm.classification.reproduce.runs import Run
-    from mra_mm.classification.reproduce.tables import CIFAR, CORE, IMBALANCES, TABLES
     from mra_mm.errors import UserError
+    from tools.experiments.sweep.runs import Run
+    from tools.experiments.sweep.tables import CIFAR, CORE, IMBALANCES, TABLES
 
     table = TABLES[args.table]
     folders = {name: folder for name, _, folder in (pair.partition("=") for pair in args.folders)}
@@ -78,9 +79,9 @@ def reproduce(args: argparse.Namespace) -> int:
     deadline = time.time() + args.budget
     import torch
 
-    from mra_mm.classification.reproduce import results
-    from mra_mm.classification.reproduce.sweep import Sweep
-    from mra_mm.classification.reproduce.tables import CIFAR, FOLDERS
+    from tools.experiments.sweep import results
+    from tools.experiments.sweep.sweep import Sweep
+    from tools.experiments.sweep.tables import CIFAR, FOLDERS
 
     runs = plan(args)
     lanes, processes = (3, 2) if torch.cuda.is_available() and runs[0].dataset in CIFAR else (1, 1)

@@ -4,24 +4,27 @@ from mra_mm.compat import prepare_classification
 
 prepare_classification()
 
-import mra_mm.data.class_samplers  # noqa: E402
-import mra_mm.engine.graph_loop  # noqa: E402, F401
+import mra_mm.engine  # noqa: F401
 
-from .backbones import CifarResNet, ResNet10  # noqa: E402
-from .batch_transforms import BatchAutoAugment, BatchCropFlip, BatchCutout, BatchPreprocessor  # noqa: E402
-from .classifiers import LongTailClassifier, RMLClassifier  # noqa: E402
-from .datasets import CIFARLT, ClassFolders, DigitsLT, ImageList  # noqa: E402
-from .heads import CosineHead, LogitAdjustedHead, LWSHead, RMLHead, TauNormHead  # noqa: E402
-from .hooks import DeferredReweightHook, FreshClassifierHook  # noqa: E402
-from .in_memory import InMemory  # noqa: E402
-from .losses import BalancedSoftmaxLoss, LDAMLoss, LogitAdjustedLoss, SoftmaxFocalLoss, SoftmaxLoss  # noqa: E402
-from .metrics import ShotGroupMetric  # noqa: E402
-from .mixing import MRMixup, PairMixup, Remix  # noqa: E402
-from .smote import SMOTE  # noqa: E402
+from .datasets.built_in import CIFARLT, DigitsLT
+from .datasets.from_files import ClassFolders, ImageList, LabelledImages
+from .datasets.in_memory import InMemory
+from .methods.heads import CosineHead, LogitAdjustedHead, LWSHead, RMLHead, TauNormHead
+from .methods.hooks import DeferredReweightHook, FreshClassifierHook
+from .methods.losses import BalancedSoftmaxLoss, LDAMLoss, LogitAdjustedLoss, SoftmaxFocalLoss, SoftmaxLoss
+from .methods.mixing import MRMixup, PairMixup, Remix
+from .methods.rml_classifier import RMLClassifier
+from .methods.smote import SMOTE
+from .metrics.shot_group_metric import ShotGroupMetric
+from .models.backbones import CifarResNet, ResNet10
+from .models.classifier import LongTailClassifier
+from .task import TASK
+from .transforms.batch import BatchAutoAugment, BatchCropFlip, BatchCutout, BatchPreprocessor
 
 __all__ = [
     "CIFARLT",
     "SMOTE",
+    "TASK",
     "BalancedSoftmaxLoss",
     "BatchAutoAugment",
     "BatchCropFlip",
@@ -37,6 +40,7 @@ __all__ = [
     "InMemory",
     "LDAMLoss",
     "LWSHead",
+    "LabelledImages",
     "LogitAdjustedHead",
     "LogitAdjustedLoss",
     "LongTailClassifier",

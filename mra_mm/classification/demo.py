@@ -5,13 +5,15 @@ from pathlib import Path
 from tqdm import tqdm
 
 from mra_mm.engine import load_config, train
+from mra_mm.engine.own_call import own_call
 from mra_mm.tables import format_table
 
-from .metrics import COLUMNS
+from .metrics.shot_group_metric import COLUMNS
 
 METHODS = {"plain": "digits_erm", "MRA-DRS": "digits_mra"}
 
 
+@own_call()
 def run_demo(work_dir: Path) -> str:
     """Train both classifiers under `work_dir`, and return the table of their test scores in percent."""
     rows = []

@@ -1,18 +1,19 @@
-"""The `mra-mm` command. Each module has `add_arguments` and `run`, and imports torch only inside `run`."""
+"""The `mra-mm` command. Each module has `add_arguments` and `run`, which calls the API with the arguments' names."""
 
 import argparse
 import io
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
-from mra_mm.errors import UserError
+from mra_mm.errors import UserError, as_user_errors
 
 COMMANDS = {
     "inspect": "describe a data set's classes, imbalance and problems",
     "init": "write a config for a data set and this machine",
     "train": "train a config",
-    "test": "score a checkpoint",
+    "test": "score a trained model on its own test set, or on other data",
     "report": "write one HTML page about a run, or several side by side",
     "predict": "run a trained model on images, to JSON and pictures",
     "export": "write a trained model's config and weights for inference",
@@ -29,18 +30,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         subparser = commands.add_parser(name, help=summary, description=summary)
         if name in argv[:1]:
             import_module(f"{__name__}.{name}").add_arguments(subparser)
-    args = parser.parse_args(argv)
+    arguments = vars(parser.parse_args(argv))
     if isinstance(sys.stdout, io.TextIOWrapper):  # a class's name may have letters that the terminal lacks
         sys.stdout.reconfigure(errors="backslashreplace")
+    warnings.filterwarnings("ignore", "Image size .* decompression bomb")  # Pillow warns from half of our limit
     try:
-        import_module(f"{__name__}.{args.command}").run(args)
+        with as_user_errors():
+            import_module(f"{__name__}.{arguments.pop('command')}").run(**arguments)
     except UserError as error:
-        # A data loader's worker prefixes its own traceback to the message.
-        print(f"mra-mm: {str(error).rpartition('UserError: ')[2].strip()}", file=sys.stderr)
-        return 1
-    except OSError as error:
-        if error.filename is None:
-            raise
-        print(f"mra-mm: {error.filename}: {error.strerror}.", file=sys.stderr)
+        print(f"mra-mm: {error}", file=sys.stderr)
         return 1
     return 0

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from .launch import job, results_text
+import mra_mm
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -11,23 +11,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--work-dir", type=Path, default=Path("work_dirs/demo"), help="default: %(default)s")
 
 
-def run(args: argparse.Namespace) -> None:
-    for task, demo in (("classification", _classify), ("detection", _detect)):
-        if args.task in (None, task):
-            with job():
-                table = demo(args.work_dir)
-            print(table, end="\n\n", flush=True)
+def run(task: str | None, work_dir: Path) -> None:
+    if task != "detection":
+        from mra_mm.classification.demo import run_demo
+
+        _show(run_demo(work_dir))
+    if task != "classification":
+        config = "mra_mm::demo/mask_rcnn_mra.py"
+        mra_mm.train(config, work_dir=work_dir / "mask_rcnn_mra", options=dict(data_root=work_dir), echo=_show)
 
 
-def _classify(work_dir: Path) -> str:
-    from mra_mm.classification.demo import run_demo
-
-    return run_demo(work_dir)
-
-
-def _detect(work_dir: Path) -> str:
-    from mra_mm.engine import load_config, train
-
-    options = dict(work_dir=str(work_dir / "mask_rcnn_mra"), data_root=str(work_dir))
-    runner = train(load_config("mra_mm::demo/mask_rcnn_mra.py", options))
-    return results_text(runner.val_evaluator, runner.metrics)
+def _show(table: str) -> None:
+    print(table, end="\n\n", flush=True)

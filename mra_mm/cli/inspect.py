@@ -1,14 +1,20 @@
 """`mra-mm inspect`: a data set's classes, imbalance and problems. It needs neither torch nor the stack."""
 
 import argparse
-import json
 from pathlib import Path
+from typing import Any
+
+import mra_mm
+
+from .output import add_json_argument, print_result
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_data_arguments(parser)
-    parser.add_argument("--all", action="store_true", help="list every class, not only the largest and smallest")
-    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    parser.add_argument(
+        "--all", dest="all_classes", action="store_true", help="list every class, not only the largest and smallest"
+    )
+    add_json_argument(parser)
 
 
 def add_data_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,11 +30,5 @@ def add_data_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--quick", action="store_true", help="do not open the images to find corrupt ones and copies")
 
 
-def run(args: argparse.Namespace) -> None:
-    from mra_mm.own_data.problems import find_problems
-    from mra_mm.own_data.split import read_data
-    from mra_mm.own_data.summary import summarise, summary_text
-
-    train, val = read_data(args.data, args.val, args.images, args.val_images)
-    summary = summarise(train, val, find_problems(train, val, open_files=not args.quick))
-    print(json.dumps(summary) if args.json else summary_text(summary, args.all))
+def run(as_json: bool, **arguments: Any) -> None:
+    print_result(mra_mm.inspect, as_json, arguments)

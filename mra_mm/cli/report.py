@@ -2,8 +2,9 @@
 
 import argparse
 from pathlib import Path
+from typing import Any
 
-from mra_mm.errors import UserError
+import mra_mm
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -12,19 +13,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--csv", type=Path, metavar="FILE", help="also write each class's count and score there")
 
 
-def run(args: argparse.Namespace) -> None:
-    from tqdm import tqdm
-
-    from mra_mm.report.page import page_text, run_names, write_csv
-    from mra_mm.report.runs import read_run
-
-    folders = tqdm(args.runs, "Reading runs", delay=2, leave=False)
-    runs = [read_run(folder) | dict(name=name) for folder, name in zip(folders, run_names(args.runs), strict=True)]
-    if len({each["task"] for each in runs}) > 1:
-        raise UserError("A classifier and a detector have no score in common. Write a report for each.")
-    args.out.parent.mkdir(parents=True, exist_ok=True)
-    args.out.write_text(page_text(runs), encoding="utf-8")
-    if args.csv:
-        args.csv.parent.mkdir(parents=True, exist_ok=True)
-        write_csv(runs, args.csv)
-    print(f"Wrote {args.out}" + (f" and {args.csv}." if args.csv else "."))
+def run(**arguments: Any) -> None:
+    mra_mm.write_report(**arguments, echo=print)

@@ -1,10 +1,17 @@
-"""Every workaround for the OpenMMLab stack. Each module states the fault that it cures."""
+"""Every workaround for the OpenMMLab stack. Each module states the fault that it cures.
+
+What these functions install only makes a failing thing work. A patch that changes what already worked is a context
+manager, which our own calls enter.
+"""
 
 import warnings
 from functools import cache
+from importlib import import_module
 from importlib.util import find_spec
 
 from mra_mm.errors import UserError
+
+from .private_names import check_private_names
 
 
 def require(*packages: str) -> None:
@@ -19,11 +26,12 @@ def require(*packages: str) -> None:
 @cache
 def prepare_engine() -> None:
     require("mmengine")
-    from .checkpoints import load_checkpoints_safely
+    check_private_names("engine")
+    from .checkpoints import extend_loaders
     from .inheritance import allow_inheritance
 
     allow_inheritance()
-    load_checkpoints_safely()
+    extend_loaders()
 
 
 @cache
@@ -33,8 +41,10 @@ def prepare_classification() -> None:
 
     prepare_engine()
     skip_broken_multimodal_models()
-    # Without its compiled ops mmcv warns of one that no classifier uses.
-    warnings.filterwarnings("ignore", "Fail to import ``MultiScaleDeformableAttention``")
+    with warnings.catch_warnings():  # without its compiled ops mmcv warns of one that no classifier uses
+        warnings.filterwarnings("ignore", "Fail to import ``MultiScaleDeformableAttention``")
+        import_module("mmcv.cnn.bricks.transformer")
+    check_private_names("classification")
 
 
 @cache
@@ -46,6 +56,7 @@ def prepare_detection() -> None:
     prepare_engine()
     skip_broken_multimodal_models()  # mmdet imports mmpretrain's models when they are installed
     supply_ops()
+    check_private_names("detection")
     from .classifier_bias import let_losses_set_the_bias  # imports mmdet's models, which need the ops
     from .temperature import accept_both_spellings
 

@@ -1,12 +1,17 @@
 """torch loads only tensors and containers, but mmengine pickles its log history, NumPy arrays and `getattr`.
 
 Allowing `getattr` would let a file run code. So we write plain data, and read the rest as inert stand-ins.
+
+Anybody's call to mmengine's loaders gets that reading only where the stock loader has failed. Inside `safe_loading()`,
+which our own calls enter, it takes the stock loader's place: torch.hub and the fork would unpickle anything.
 """
 
 import pickle
 from collections import Counter
-from collections.abc import Callable, Mapping
-from functools import partial
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import partial, wraps
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -17,6 +22,10 @@ from mmengine.dist import barrier, is_main_process
 from mmengine.runner.checkpoint import CheckpointLoader
 
 from mra_mm.errors import UserError
+
+Loader = Callable[..., dict[str, Any]]
+
+_in_our_call = ContextVar("in_our_call", default=False)
 
 STOCK_GLOBALS = (
     "builtins.getattr",
@@ -37,16 +46,49 @@ class StandIn:
         pass
 
 
-def load_checkpoints_safely() -> None:
-    """Replace mmengine's loaders, which serve the runner, `init_cfg` and the inferencers alike."""
-    CheckpointLoader.register_scheme("", read_file, force=True)
-    CheckpointLoader.register_scheme(["http://", "https://"], read_url, force=True)
-    CheckpointLoader.register_scheme("hf://", read_hub, force=True)
-    # `torchvision://` and the other model zoos call this by name, and torch.hub unpickles anything by default.
-    loaders = vars(import_module("mmengine.runner.checkpoint"))
-    loaders["load_from_http"] = read_url
-    if "_safe_torch_load" in loaders:  # the fork's other loaders fall back to unpickling anything
-        loaders["_safe_torch_load"] = _read_stream
+@contextmanager
+def safe_loading() -> Iterator[None]:
+    """In this thread, no checkpoint that mmengine loads can run code: not for the runner, nor for an `init_cfg`."""
+    token = _in_our_call.set(True)
+    try:
+        yield
+    finally:
+        _in_our_call.reset(token)
+
+
+def extend_loaders() -> None:
+    schemes, loaders = CheckpointLoader._schemes, vars(import_module("mmengine.runner.checkpoint"))
+    schemes[""] = _switched(_opening_stock_files(schemes[""]), read_file)
+    for prefix in ("http://", "https://"):
+        schemes[prefix] = _switched(schemes[prefix], read_url)
+    # `torchvision://` and the other model zoos call this one by name, and the fork's other loaders the next.
+    loaders["load_from_http"] = _switched(loaders["load_from_http"], read_url)
+    if "_safe_torch_load" in loaders:
+        loaders["_safe_torch_load"] = _switched(loaders["_safe_torch_load"], _read_stream)
+    if "hf://" not in schemes:
+        CheckpointLoader.register_scheme("hf://", load_from_hub)
+
+
+def _switched(stock: Loader, ours: Loader) -> Loader:
+    @wraps(stock)
+    def load(*args: Any, **kwargs: Any) -> dict[str, Any]:
+        return (ours if _in_our_call.get() else stock)(*args, **kwargs)
+
+    return load
+
+
+def _opening_stock_files(stock: Loader) -> Loader:
+    @wraps(stock)
+    def load(filename: str, map_location: Any = None) -> dict[str, Any]:
+        try:
+            return stock(filename, map_location)
+        except pickle.UnpicklingError as refusal:
+            try:
+                return read_file(filename, map_location)
+            except UserError:
+                raise refusal from None
+
+    return load
 
 
 def read_file(filename: str, map_location: Any = "cpu") -> dict[str, Any]:
@@ -70,7 +112,7 @@ def read_url(filename: str, map_location: Any = "cpu", **options: Any) -> dict[s
     return checkpoint
 
 
-def read_hub(filename: str, map_location: Any = "cpu") -> dict[str, Any]:
+def load_from_hub(filename: str, map_location: Any = "cpu") -> dict[str, Any]:
     """Read `hf://owner/model` from Hugging Face."""
     from huggingface_hub import hf_hub_download
 
@@ -93,7 +135,8 @@ def _read(name: str, load: Callable[..., Any]) -> dict[str, Any]:
     if not isinstance(checkpoint, dict):
         raise UserError(f"{name} is not a checkpoint: it holds a {type(checkpoint).__name__}, not a dictionary.")
     make_plain(checkpoint)
-    checkpoint.get("meta", {}).pop("config", None)  # Runner.resume would execute this text
+    if _in_our_call.get():
+        checkpoint.get("meta", {}).pop("config", None)  # Runner.resume would execute this text
     return checkpoint
 
 

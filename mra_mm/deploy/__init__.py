@@ -1,1 +1,5 @@
-"""Using a trained model: `mra-mm predict` and `mra-mm export`."""
+"""Using a trained model: loading, testing, predicting and exporting."""
+
+from mra_mm.compat import require
+
+require("mmengine")

@@ -1,4 +1,4 @@
-"""Writing a trained model without what only training needs."""
+"""`mra_mm.export`: a trained model without what only training needs."""
 
 from pathlib import Path
 from typing import Any
@@ -7,69 +7,92 @@ import torch
 from mmengine.config import Config
 from torch import nn
 
-from mra_mm.engine.checkpoints import FORMAT_VERSION, last_checkpoint, publish
-from mra_mm.errors import UserError
+from mra_mm.arguments import Echo, PathLike, silent
+from mra_mm.engine.own_call import own_call
+from mra_mm.engine.task import PLUG_INS
+from mra_mm.errors import UserError, as_user_errors
+from mra_mm.publishing import publish_text, publishing, refuse_to_replace
+from mra_mm.runs.checkpoints import FORMAT_VERSION
+from mra_mm.runs.folder import EXPORTED_CONFIG, EXPORTED_WEIGHTS, last_checkpoint
 
-from .trained import EXPORTED_CONFIG, EXPORTED_WEIGHTS, Trained, build_model
-
-VISUALIZERS = {"detection": "DetLocalVisualizer", "classification": "UniversalVisualizer"}
-# The stock inferencers read the pipeline from a data set, and mmdet's also builds it, without reading any file.
-DATASETS = {"detection": "BaseDetDataset", "classification": "CustomDataset"}
+from .trained import Trained, open_trained
 
 
-def export(trained: Trained, out: Path, stock: bool = False) -> list[str]:
-    """Write the config and the weights. Return the names of our modules that the model still needs."""
-    if last_checkpoint(out):
+@as_user_errors()
+def export(
+    run: PathLike,
+    out: PathLike = "exported",
+    *,
+    config: PathLike | None = None,
+    stock: bool = False,
+    force: bool = False,
+    echo: Echo = silent,
+) -> Path:
+    """Write `out/config.py` and `out/model.pth`, and return the folder.
+
+    Args:
+        run: A run's folder, an exported folder or a checkpoint.
+        config: The model's config. By default the one beside the checkpoint.
+        stock: Use none of our modules. A detector is then slower.
+        force: Replace an earlier export.
+    """
+    config_file, weights_file = Path(out, EXPORTED_CONFIG), Path(out, EXPORTED_WEIGHTS)
+    refuse_to_replace([config_file, weights_file], force)
+    if last_checkpoint(Path(out)):
         raise UserError(f"{out} is a run's own folder. Choose another --out.")
-    model_cfg, state = _for_inference(trained, stock)
-    dataset = dict(type=DATASETS[trained.task], pipeline=[dict(type="LoadImageFromFile"), *trained.steps()])
-    cfg = Config(dict(default_scope=trained.cfg.default_scope, model=model_cfg, test_dataloader=dict(dataset=dataset)))
-    cfg.visualizer = dict(type=VISUALIZERS[trained.task], name="visualizer")
-    # `predict` takes the groups' limits from here.
-    if limits := {key: value for key in ("thresholds", "group_thresholds") if (value := trained.metric_option(key))}:
-        cfg.test_evaluator = dict(limits, type="ShotGroupMetric" if "thresholds" in limits else "LVISGroupMetric")
-    model = build_model(cfg)
-    ours = _our_modules(model)
-    if stock and ours:
+    with own_call():
+        trained = open_trained(run, config)
+        model_cfg, state = trained.task.exported(trained.cfg.model.to_dict(), trained.build(), stock)
+        model = trained.task.build(model_cfg)
+    if (ours := _our_modules(model)) and stock:
         raise UserError(f"The stock toolbox has nothing like {', '.join(ours)}. Export without --stock.")
-    imports = trained.cfg.get("custom_imports", {}).get("imports", [])
-    imports = [imports] if isinstance(imports, str) else imports
-    if needed := [name for name in imports if ours or not name.startswith("mra_mm")]:
-        cfg.custom_imports = dict(imports=needed)
-
+    imports = _imports(trained.cfg, with_ours=bool(ours))
+    text = _config(trained, model_cfg, imports).pretty_text
     weights = {key: state[key].detach().cpu().contiguous().clone() for key in model.state_dict()}
     model.load_state_dict(weights)
-    out.mkdir(parents=True, exist_ok=True)
-    partial = out / f"{EXPORTED_WEIGHTS}.partial"
-    torch.save(dict(meta=_meta(trained), state_dict=weights), partial)
-    publish(partial, out / EXPORTED_WEIGHTS)
-    cfg.dump(out / EXPORTED_CONFIG)
-    return ours
+    before = trained.checkpoint.stat().st_size
+    with publishing(weights_file) as partial:
+        torch.save(dict(meta=_meta(trained, model), state_dict=weights), partial)
+    publish_text(config_file, text)
+    after = weights_file.stat().st_size
+    echo(f"Wrote {config_file} and {weights_file}: {after / 1e6:.1f} MB, from {before / 1e6:.1f} MB.")
+    echo(f"It needs mra_mm for {', '.join(ours)}." if ours else "It needs none of mra_mm's modules.")
+    if others := [name for name in imports if not _is_ours(name)]:
+        echo(f"Its config imports {', '.join(others)}.")
+    return Path(out)
 
 
-def _for_inference(trained: Trained, stock: bool) -> tuple[dict[str, Any], dict[str, torch.Tensor]]:
-    model_cfg = _without(trained.cfg.model.to_dict(), ("init_cfg", "pretrained", "train_cfg", "_scope_"))
-    if trained.task == "classification":
-        from mra_mm.classification.stock import as_stock
+def _config(trained: Trained, model_cfg: dict[str, Any], imports: list[str]) -> Config:
+    task = trained.task
+    # The stock inferencers read the pipeline from a data set, and mmdet's also builds it, without reading any file.
+    dataset = dict(type=task.stock_dataset, pipeline=[dict(type="LoadImageFromFile"), *task.image_steps(trained.cfg)])
+    cfg = Config(dict(default_scope=task.scope, model=model_cfg, test_dataloader=dict(dataset=dataset)))
+    cfg.visualizer = dict(type=task.stock_visualizer, name="visualizer")
+    if limits := task.own_limits(trained.cfg):  # `predict` takes the groups' limits from here
+        cfg.test_evaluator = {"type": task.metric, task.limits_argument: limits}
+    if imports:
+        cfg.custom_imports = dict(imports=imports)
+    return cfg
 
-        return as_stock(model_cfg, trained.model)
-    from mra_mm.detection.stock import TRAINING_ONLY
-    from mra_mm.detection.stock_scores import as_stock_with_scores
 
-    model_cfg = _without(model_cfg, TRAINING_ONLY) | dict(train_cfg=None)  # MaskRCNN has no default for it
-    return as_stock_with_scores(model_cfg) if stock else model_cfg, trained.model.state_dict()
-
-
-def _without(cfg: Any, keys: tuple[str, ...]) -> Any:
-    if isinstance(cfg, dict):
-        return {key: _without(value, keys) for key, value in cfg.items() if key not in keys}
-    return type(cfg)(_without(item, keys) for item in cfg) if isinstance(cfg, list | tuple) else cfg
+def _imports(cfg: Config, with_ours: bool) -> list[str]:
+    """Other people's all stay, because one may act without giving the model a module."""
+    imports = (cfg.get("custom_imports") or {}).get("imports") or []
+    others = [name for name in ([imports] if isinstance(imports, str) else imports) if not _is_ours(name)]
+    return [PLUG_INS[cfg.default_scope], *others] if with_ours else others
 
 
 def _our_modules(model: nn.Module) -> list[str]:
-    return sorted({type(module).__name__ for module in model.modules() if type(module).__module__.startswith("mra_mm")})
+    """Name those that are ours, or are built on ours."""
+    classes = {type(module) for module in model.modules()}
+    return sorted(cls.__name__ for cls in classes if any(_is_ours(base.__module__) for base in cls.__mro__))
 
 
-def _meta(trained: Trained) -> dict[str, Any]:
-    ours = dict(format=FORMAT_VERSION) | (dict(counts=trained.counts.to_dict()) if trained.counts else {})
+def _is_ours(module: str) -> bool:
+    return module.partition(".")[0] == "mra_mm"
+
+
+def _meta(trained: Trained, model: nn.Module) -> dict[str, Any]:
+    counts = dict(counts=trained.counts.to_dict()) if trained.counts else {}
+    ours = dict(format=FORMAT_VERSION, **trained.task.describe(model), **counts)
     return dict(dataset_meta=dict(classes=trained.names, palette="random"), mra_mm=ours)

@@ -1,22 +1,52 @@
-"""Predicting on files and folders of images."""
+"""`mra_mm.predict`: files and folders of images, to a JSON file and pictures."""
 
 import json
 import os
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
-import numpy as np
-from tqdm import tqdm
+from mra_mm.arguments import Echo, PathLike, silent
+from mra_mm.engine.predictor import Record
+from mra_mm.errors import UserError, as_user_errors
+from mra_mm.formats.image_files import is_image
+from mra_mm.publishing import publish_text
 
-from mra_mm.data.labelled_images import files_under, is_image
-from mra_mm.errors import UserError
-
-if TYPE_CHECKING:
-    from .predictors import Predictor
+from .inputs import files_of
+from .model import checked_wanted, load
+from .pictures import draw
 
 RESULTS_FILE, PICTURES_FOLDER = "predictions.json", "pictures"
+
+
+@as_user_errors()
+def predict(
+    run: PathLike,
+    images: PathLike | Sequence[PathLike],
+    out: PathLike = "predictions",
+    *,
+    config: PathLike | None = None,
+    pictures: bool = True,
+    top: int = 5,
+    min_score: float = 0.05,
+    echo: Echo = silent,
+) -> list[Record]:
+    """Write `out/predictions.json` and a picture of each image, and return the records.
+
+    `images` are files or folders. The other arguments are those of `load` and `Model.predict`.
+    """
+    wanted, folder = checked_wanted(top, min_score), Path(out)
+    targets = find_inputs([Path(images)] if isinstance(images, str | os.PathLike) else list(map(Path, images)), folder)
+    model, records = load(run, config=config), []
+    folder.mkdir(parents=True, exist_ok=True)
+    for record, pixels, found in model.results(list(targets), wanted):
+        records.append(record)
+        if pictures and pixels is not None:
+            (target := targets[record["image"]]).parent.mkdir(parents=True, exist_ok=True)
+            draw(pixels, found, model.group_names).save(target, quality=90, compress_level=1)
+    publish_text(folder / RESULTS_FILE, "[\n" + ",\n".join(map(json.dumps, records)) + "\n]\n")  # one image a line
+    drawn = f", and pictures in {folder / PICTURES_FOLDER}" if pictures else ""
+    echo(f"Wrote {folder / RESULTS_FILE} for {sum('error' not in each for each in records):,} images{drawn}.")
+    return records
 
 
 def find_inputs(inputs: Sequence[Path], out: Path) -> dict[str, Path]:
@@ -24,54 +54,12 @@ def find_inputs(inputs: Sequence[Path], out: Path) -> dict[str, Path]:
     pictures = os.path.join((out / PICTURES_FOLDER).resolve(), "")
     found: dict[str, str] = {}
     for given in inputs:
-        if not given.exists():
-            raise UserError(f"There is no image or folder {given}.")
         if os.path.join(given.resolve(), "").startswith(pictures):
             raise UserError(f"The pictures would be written over {given}. Choose another --out.")
-        paths = [str(given / name) for name in files_under(given) if is_image(name)] if given.is_dir() else [str(given)]
-        if not paths:
-            raise UserError(f"{given} holds no image.")
-        found |= {os.path.abspath(path): path for path in paths}
+        found |= {os.path.abspath(path): path for path in files_of(given)}
     found = {full: path for full, path in found.items() if not os.path.realpath(full).startswith(pictures)}
     if not found:
         raise UserError(f"The only images are those in {pictures}, where the pictures go. Choose another --out.")
     top = os.path.commonpath([os.path.dirname(full) for full in found])
     names = {path: os.path.relpath(full, top) for full, path in found.items()}
     return {path: Path(pictures, name if is_image(name) else f"{name}.jpg") for path, name in names.items()}
-
-
-def predict_files(predictor: "Predictor", images: dict[str, Path], with_pictures: bool) -> Iterator[dict[str, Any]]:
-    """Yield a record for each image. That of an unreadable one has only its `error`."""
-    from .pictures import draw
-
-    paths, step = list(images), predictor.batch_size
-    with ThreadPoolExecutor(4) as pool, tqdm(desc="Predicting", total=len(paths), delay=1, leave=False) as bar:
-        for batch in (paths[start : start + step] for start in range(0, len(paths), step)):
-            decoded = list(pool.map(_decode, batch))
-            packed = [predictor.pack(image) for image in decoded if isinstance(image, np.ndarray)]
-            results = iter(predictor.predict(packed))
-            for path, image in zip(batch, decoded, strict=True):
-                bar.update()
-                if isinstance(image, str):
-                    yield dict(image=path, error=image)
-                    continue
-                records = next(results)
-                if with_pictures:
-                    images[path].parent.mkdir(parents=True, exist_ok=True)
-                    draw(image, records, predictor.group_names).save(images[path], quality=90, compress_level=1)
-                yield {"image": path, "width": image.shape[1], "height": image.shape[0], predictor.key: records}
-
-
-def write_results(records: list[dict[str, Any]], out: Path) -> Path:
-    """One image a line."""
-    (out / RESULTS_FILE).write_text("[\n" + ",\n".join(map(json.dumps, records)) + "\n]\n")
-    return out / RESULTS_FILE
-
-
-def _decode(path: str) -> np.ndarray | str:
-    from mra_mm.data.decoding import read_image
-
-    try:
-        return read_image(path)
-    except UserError as error:
-        return str(error)

@@ -1,19 +1,24 @@
-"""Hooks, loops, checkpoints and launch, shared by detection and classification."""
+"""The runner, its loops and hooks, and what a toolbox's `Task` must offer. Both toolboxes share them."""
 
 from mra_mm.compat import prepare_engine
 
 prepare_engine()
 
-from .checkpoints import PlainCheckpointHook  # noqa: E402
-from .config import load_config  # noqa: E402
-from .counts_hook import ClassCountsHook  # noqa: E402
-from .iter_loop import ResumableIterLoop  # noqa: E402
-from .run import test, train  # noqa: E402
-from .runner import LongTailRunner  # noqa: E402
-from .seed_hook import StepSeedHook  # noqa: E402
+import mra_mm.longtail.endless_samplers
+import mra_mm.longtail.epoch_samplers  # noqa: F401
+
+from .config import load_config
+from .counts_hook import ClassCountsHook
+from .format_hook import PlainCheckpointHook
+from .graph_loop import GraphTrainLoop
+from .iter_loop import ResumableIterLoop
+from .runner import LongTailRunner
+from .seed_hook import StepSeedHook
+from .stages import test, train
 
 __all__ = [
     "ClassCountsHook",
+    "GraphTrainLoop",
     "LongTailRunner",
     "PlainCheckpointHook",
     "ResumableIterLoop",

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,7 @@ from mmengine.hooks import CheckpointHook
 from mmengine.registry import HOOKS
 from mmengine.runner import Runner
 
-from .checkpoints import POINTER_FILE, STAGE2_FOLDER, STOCK_NAMES, numbered_checkpoints
+from mra_mm.runs.folder import STAGE2_FOLDER, STOCK_NAMES, numbered_checkpoints, set_aside
 
 
 class _LateRemoval:
@@ -92,13 +91,6 @@ class SafeCheckpointHook(CheckpointHook):
         if not stale:
             return
         folder = out_dir / f"{'replaced' if continues else 'before'}_{runner.timestamp}"
-        while folder.exists():
-            folder = folder.with_name(f"{folder.name}_")
-        folder.mkdir()
-        if (config := work_dir / Path(runner.cfg.filename or "").name).is_file():
-            shutil.copy(config, folder)
-        for path in [*work_dir.glob(POINTER_FILE), *stale]:
-            shutil.move(path, folder)
-        if continues:
-            (work_dir / POINTER_FILE).write_text(os.path.abspath(runner._load_from))
+        config = work_dir / Path(runner.cfg.filename or "").name
+        folder = set_aside(work_dir, stale, folder, config, runner._load_from if continues else None)
         runner.logger.warning(f"This run would overwrite earlier checkpoints, so they were moved to {folder}.")

@@ -1,41 +1,78 @@
 """Reading a config, with command-line overrides."""
 
+import argparse
+import copy
+import os
+import sys
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from mmengine.config import Config
+from mmengine.config import Config, DictAction
 from mmengine.utils import import_modules_from_strings
 
-from mra_mm.compat import prepare_classification, prepare_detection
+from mra_mm.arguments import PathLike
 from mra_mm.compat.inheritance import resolve
 from mra_mm.errors import UserError
+from mra_mm.runs.folder import CONFIG_SUFFIXES
 
-PREPARE_SCOPE = {"mmdet": prepare_detection, "mmpretrain": prepare_classification}
+from .task import task_of
+
+Options = Mapping[str, Any]
 
 
-def load_config(path: str | Path, options: dict[str, Any] | None = None) -> Config:
-    """Read a file or `mra_mm::name.py`. `options` maps dotted keys to values, like `--cfg-options`.
+def load_config(config: PathLike | Config, options: Options | None = None) -> Config:
+    """Read a file or `mra_mm::name.py`, or copy a config. `options` maps dotted keys to values, like `--cfg-options`.
 
     An option that the config lists in `shorthands`, such as `num_classes`, sets each of the keys listed for it.
     """
-    file = Path(resolve(str(path)))
-    if not file.is_file():
-        raise UserError(f"There is no config at {path}.")
-    if file.suffix not in (".py", ".json", ".yaml", ".yml"):
-        raise UserError(f"{path} is not a config: it should be a .py, .json or .yaml file.")
-    try:
-        cfg = Config.fromfile(file)
-    except (SyntaxError, FileNotFoundError) as error:
-        raise UserError(f"Cannot read the config {path}: {error}") from error
+    cfg = copy.deepcopy(config) if isinstance(config, Config) else _read(config)
     shorthands = cfg.get("shorthands") or {}
     for key, value in (options or {}).items():
         keys = [key] if key not in shorthands else [own for own in shorthands[key] if not _switched_off(cfg, own)]
-        cfg.merge_from_dict(dict.fromkeys(keys, value))
-    import_modules_from_strings(**cfg.get("custom_imports") or dict(imports=None))  # an option may have set them
-    cfg.setdefault("work_dir", str(Path("work_dirs") / file.stem))
-    if prepare := PREPARE_SCOPE.get(cfg.get("default_scope")):
-        prepare()  # a stock config imports nothing of ours, but needs the same workarounds
+        cfg.merge_from_dict(dict.fromkeys(keys, os.fspath(value) if isinstance(value, os.PathLike) else value))
+    cfg.setdefault("work_dir", str(Path("work_dirs") / Path(cfg.filename or "run").stem))
+    # First, because a user's module may import mmdet's models, which need our ops. A stock config needs them too.
+    task_of(cfg.get("default_scope"))
+    _import_own_modules(cfg)
     return cfg
+
+
+def parse_options(pairs: Sequence[str], what: str = "--cfg-options takes") -> dict[str, Any]:
+    """Read `KEY=VALUE` words as mmengine's scripts do. `what` starts the message about any other word."""
+    if wrong := [pair for pair in pairs if "=" not in pair]:
+        raise UserError(f"{what} KEY=VALUE, not {wrong[0]}.")
+    parsed = argparse.Namespace(options=None)
+    DictAction([], "options")(argparse.ArgumentParser(), parsed, list(pairs))
+    return parsed.options
+
+
+def _read(path: PathLike) -> Config:
+    file = Path(resolve(os.fspath(path)))
+    if not file.is_file():
+        raise UserError(f"There is no config at {path}.")
+    if file.suffix not in CONFIG_SUFFIXES:
+        raise UserError(f"{path} is not a config: it should be a .py, .json or .yaml file.")
+    try:
+        return Config.fromfile(file, import_custom_modules=False)
+    except (SyntaxError, FileNotFoundError) as error:
+        raise UserError(f"Cannot read the config {path}: {error}") from error
+
+
+def _import_own_modules(cfg: Config) -> None:
+    """Import `custom_imports`. A module that is not installed is looked for beside the config, and then here."""
+    extra = [os.path.dirname(os.path.abspath(cfg.filename or "config")), os.getcwd()]
+    sys.path.extend(extra)
+    try:
+        import_modules_from_strings(**cfg.get("custom_imports") or dict(imports=None))
+    except ImportError as error:
+        raise UserError(
+            f"{cfg.filename or 'The config'} has custom_imports that fail: {error.__context__ or error}. Put your own "
+            "module beside the config or in the current folder, or install it."
+        ) from error
+    finally:
+        for folder in extra:
+            del sys.path[len(sys.path) - 1 - sys.path[::-1].index(folder)]
 
 
 def _switched_off(cfg: Config, key: str) -> bool:

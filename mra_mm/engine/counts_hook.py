@@ -1,6 +1,5 @@
 """Handing the training set's class counts to the modules and metrics that need them."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,12 +8,11 @@ from mmengine.registry import DATASETS, HOOKS
 from mmengine.runner import BaseLoop, Runner
 from torch import nn
 
-from mra_mm.data.counts import ClassCounts, NeedsCounts, count_classes, require_same_classes
 from mra_mm.errors import UserError
+from mra_mm.longtail.counts import ClassCounts, NeedsCounts, count_classes, require_same_classes
+from mra_mm.runs.checkpoints import our_meta, stored_counts
 
-from .checkpoints import our_meta
-
-CLASS_HEADS = re.compile(r"(?:module\.)?((?:head|(?:roi_head\.)?bbox_head|roi_head\.mask_head)(?:\.\d+)?)")
+from .task import bare_model, task_of_runner
 
 
 def count_users(model: nn.Module) -> Iterator[NeedsCounts]:
@@ -65,8 +63,7 @@ class ClassCountsHook(Hook):
             our_meta(checkpoint)["counts"] = self.counts.to_dict()
 
     def after_load_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
-        if stored := checkpoint.get("meta", {}).get("mra_mm", {}).get("counts"):
-            self.counts = ClassCounts.from_dict(stored)
+        self.counts = stored_counts(checkpoint) or self.counts
 
     def _hand_out(self, runner: Runner, loop: BaseLoop | None, source: str | None) -> None:
         metrics = loop.evaluator.metrics if loop else []
@@ -87,11 +84,10 @@ class ClassCountsHook(Hook):
 
 
 def _check_heads(runner: Runner, classes: int, source: str) -> None:
-    for name, module in runner.model.named_modules():
-        match, size = CLASS_HEADS.fullmatch(name), getattr(module, "num_classes", None)
-        agnostic = getattr(module, "class_agnostic", False) or type(module).__name__.endswith("RPNHead")
-        if match and size not in (None, classes) and not agnostic:
+    task = task_of_runner(runner)
+    for name, head in task.class_heads(bare_model(runner)).items() if task else ():
+        if (size := getattr(head, "num_classes", None)) not in (None, classes):
             raise UserError(
-                f"{runner.cfg.filename or 'The config'}: model.{match[1]} has num_classes={size}, but {source} has "
+                f"{runner.cfg.filename or 'The config'}: model.{name} has num_classes={size}, but {source} has "
                 f"{classes} classes. Set num_classes={classes} in each head."
             )

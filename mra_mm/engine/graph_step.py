@@ -10,7 +10,7 @@ from mmengine.logging import MMLogger
 from mmengine.optim import OptimWrapper
 from torch import Tensor, nn
 
-from mra_mm.data.host_random import host_random_state
+from mra_mm.longtail.seeding import host_random_state
 
 WARMUP_STEPS = 2  # ordinary steps that fill the optimiser's state and the libraries' caches before a recording
 MAX_GRAPHS = 4

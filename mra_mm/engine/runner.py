@@ -14,17 +14,20 @@ from mmengine.runner import CheckpointLoader, Runner
 from mmengine.visualization import Visualizer
 from torch import nn
 
+from mra_mm.compat.checkpoints import safe_loading
 from mra_mm.compat.gloo import start_gloo
 from mra_mm.errors import UserError
+from mra_mm.publishing import publishing
+from mra_mm.runs.folder import last_checkpoint
 
 from .checkpoint_hook import SafeCheckpointHook
-from .checkpoints import PlainCheckpointHook, last_checkpoint, publish
 from .counts_hook import ClassCountsHook
 from .deferred_log import DeferredLogHook
 from .finite_loss import FiniteLossHook
+from .format_hook import PlainCheckpointHook
+from .missing_weights import loaded_whole
 from .schedule import stretch, stretch_loop, stretch_schedulers
 from .seed_hook import StepSeedHook
-from .whole_load import loaded_whole
 
 # Hundreds of lines at each start. The log file keeps them.
 FILE_ONLY_MESSAGES = ("\n-----", "Config:", "Hooks will be executed", "paramwise_options")
@@ -41,6 +44,7 @@ class LongTailRunner(Runner):
     _resume: bool
     _randomness_cfg: dict[str, Any]
 
+    @safe_loading()
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         self.metrics: dict[str, Any] = {}
         self.resume_step = 0
@@ -89,11 +93,11 @@ class LongTailRunner(Runner):
         return super().build_visualizer(visualizer)
 
     @master_only
-    def dump_config(self, replace: bool = False) -> None:
-        """The file describes the checkpoints beside it, so only training that has started may replace it."""
+    def dump_config(self, training: bool = False) -> None:
+        """The file describes the checkpoints beside it, so only training that has started writes it."""
         file = Path(self.work_dir, Path(self.cfg.filename or f"{self.timestamp}.py").name)
         is_source = file.resolve() == Path(self.cfg.filename or "").resolve()
-        if not file.exists() or (replace and not is_source):
+        if training and not is_source:
             super().dump_config()
 
     def call_hook(self, fn_name: str, **kwargs: Any) -> None:
@@ -101,8 +105,9 @@ class LongTailRunner(Runner):
             self.metrics = dict(kwargs["metrics"])
         super().call_hook(fn_name, **kwargs)
         if fn_name == "before_train":
-            self.dump_config(replace=True)
+            self.dump_config(training=True)
 
+    @safe_loading()
     def train(self) -> nn.Module:
         if self._resume:
             self._load_from = self._load_from or last_checkpoint(self.work_dir)
@@ -113,6 +118,15 @@ class LongTailRunner(Runner):
         self._scale_schedule()
         return super().train()
 
+    @safe_loading()
+    def val(self) -> dict[str, Any]:
+        return super().val()
+
+    @safe_loading()
+    def test(self) -> dict[str, Any]:
+        return super().test()
+
+    @safe_loading()
     def load_checkpoint(self, filename: str, *args: Any, **kwargs: Any) -> dict[str, Any]:
         if self._fine_tunes:
             return super().load_checkpoint(filename, *args, **kwargs)
@@ -125,16 +139,14 @@ class LongTailRunner(Runner):
         if "://" in str(out_dir):
             super().save_checkpoint(out_dir, filename, *args, **kwargs)
             return
-        partial, final = Path(out_dir, f"{filename}.partial"), Path(out_dir, filename)
+        final = Path(out_dir, filename)
         try:
-            super().save_checkpoint(out_dir, partial.name, *args, **kwargs)
-            publish(partial, final)
+            with publishing(final) as partial:
+                super().save_checkpoint(str(partial.parent), partial.name, *args, **kwargs)
         except OSError as error:
             raise UserError(
                 f"Cannot write {final}: {error.strerror}. The earlier checkpoints are whole, so --resume goes on."
             ) from error
-        finally:
-            partial.unlink(missing_ok=True)
 
     def _total_batch(self) -> int:
         loader = self._train_dataloader

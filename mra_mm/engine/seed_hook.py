@@ -7,7 +7,7 @@ from mmengine.hooks import Hook
 from mmengine.registry import HOOKS
 from mmengine.runner import Runner
 
-from mra_mm.data.draws import derive_seed, seed_host
+from mra_mm.longtail.seeding import derive_seed, seed_host
 
 
 @HOOKS.register_module()

@@ -6,11 +6,12 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from mra_mm.data.coco_format import group_by
-from mra_mm.data.json_files import decode_json
 from mra_mm.errors import UserError
-
-from .split import Split
+from mra_mm.formats.coco import group_by
+from mra_mm.formats.json_files import decode_json
+from mra_mm.formats.split import Split
+from mra_mm.longtail.counts import class_pairs
+from mra_mm.publishing import publish_text, publishing
 
 
 def choose_validation(split: Split, fraction: float, seed: int) -> np.ndarray:
@@ -21,9 +22,9 @@ def choose_validation(split: Split, fraction: float, seed: int) -> np.ndarray:
     first_row: dict[str, int] = {}  # a file that is listed twice goes to one side
     same = np.array([first_row.setdefault(name, row) for row, name in enumerate(split.files)])
     size = len(split.names) + 1  # images without annotations are one more class
-    images, labels = split.pairs
+    images, labels = split.owners, split.labels
     empty = np.setdiff1d(same, same[images])
-    images, labels = np.divmod(np.unique(np.r_[same[images] * size + labels, empty * size + size - 1]), size)
+    images, labels = class_pairs(np.r_[same[images], empty], np.r_[labels, np.full(len(empty), size - 1)], size)
     order, class_bounds = group_by(labels, size)
     image_bounds, counts = group_by(images, len(same))[1], np.diff(class_bounds)
     most = np.minimum(counts - 1, np.ceil(1.5 * fraction * counts))
@@ -45,7 +46,7 @@ def choose_validation(split: Split, fraction: float, seed: int) -> np.ndarray:
 
 def write_held_out(split: Split, chosen: np.ndarray, file: Path) -> None:
     """List the held-out images of a classification set, for `LabelledImages`."""
-    file.write_text(json.dumps([split.files[image] for image in np.flatnonzero(chosen)], indent=0), encoding="utf-8")
+    publish_text(file, json.dumps([split.files[image] for image in np.flatnonzero(chosen)], indent=0))
 
 
 class _Owned(msgspec.Struct):
@@ -64,4 +65,5 @@ def write_parts(split: Split, chosen: np.ndarray, train_file: Path, val_file: Pa
             images=[images[index] for index in np.flatnonzero(chosen == side)],
             annotations=[rows[index] for index in np.flatnonzero(row_chosen == side)],
         )
-        file.write_bytes(msgspec.json.encode(content | part))
+        with publishing(file) as partial:
+            partial.write_bytes(msgspec.json.encode(content | part))

@@ -1,16 +1,16 @@
 """Opening every image of a set, so that a bad one is met before training and not hours into it."""
 
 import hashlib
-import io
 import os
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
-from pathlib import Path
 from typing import NamedTuple
 
-from PIL import Image
 from tqdm import tqdm
+
+from mra_mm.errors import UserError
+from mra_mm.formats.images import ImageFile
 
 CHUNK = 64
 
@@ -32,11 +32,8 @@ def open_images(paths: list[str]) -> list[ImageFacts]:
 
 def open_image(path: str) -> ImageFacts:
     try:
-        content = Path(path).read_bytes()
-        with Image.open(io.BytesIO(content)) as image:
-            size = image.size
-            image.draft("L", (1, 1))  # a JPEG is still read to its end, at an eighth of the size
-            image.load()
-            return ImageFacts(size, hashlib.sha256(content).digest(), image.getexif().get(0x0112) in (5, 6, 7, 8))
-    except Exception:  # each decoder raises its own kind
+        file = ImageFile(path)
+        file.verify()
+    except UserError:
         return ImageFacts(None, b"")
+    return ImageFacts(file.size, hashlib.sha256(file.content).digest(), file.turned)

@@ -1,20 +1,19 @@
 """What is wrong or odd in a data set."""
 
-import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from mra_mm.data.class_matching import match_classes
-from mra_mm.data.image_files import locate_images
-from mra_mm.data.labelled_images import class_folders, files_under, require_images
-from mra_mm.data.names import loose_name
 from mra_mm.errors import UserError
+from mra_mm.formats.class_matching import match_classes
+from mra_mm.formats.image_files import MissingImages, files_under
+from mra_mm.formats.labelled_images import class_folders
+from mra_mm.formats.names import loose_name
+from mra_mm.formats.split import Split
 
 from .image_checks import ImageFacts, open_images
-from .split import Split
 
 SHOWN = 5
 
@@ -33,9 +32,9 @@ def find_problems(train: Split, val: Split | None, open_files: bool = True) -> l
     for split in (train, val) if val else (train,):
         problems += _in_labels(split) if split.annotations is None else _in_annotations(split)
         try:
-            paths = image_paths(split)
-        except UserError as error:
-            problems.append(Problem(f"{str(error).partition(' Put the')[0]} Give their folder with --images.", True))
+            paths = split.paths()
+        except MissingImages as error:
+            problems.append(Problem(f"{error.problem} Give their folder with --images.", True))
             continue
         if open_files:
             facts = open_images(paths)
@@ -45,16 +44,6 @@ def find_problems(train: Split, val: Split | None, open_files: bool = True) -> l
         leaked = [path for digest, path in contents[1].items() if digest in contents[0]]
         problems += _listed("Validation images that are also training images, and so inflate the scores", leaked)
     return sorted(problems, key=lambda problem: not problem.fatal)
-
-
-def image_paths(split: Split) -> list[str]:
-    """Return each image's path on disk, or stop if some are missing."""
-    paths = list(map(split.path, range(len(split.files))))
-    if split.annotations is None:
-        return require_images(paths, str(split.source))
-    for image, name in locate_images(split.annotations, np.arange(len(paths)), str(split.root)).items():
-        paths[image] = os.path.join(split.root, name)
-    return paths
 
 
 def val_counts(train: Split, val: Split) -> list[int]:

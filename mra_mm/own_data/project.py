@@ -1,17 +1,26 @@
-"""Writing a data set's config and, where it has no validation set, its split."""
+"""`mra_mm.init`: writing a data set's config and, where it has no validation set, its split."""
 
 import os
+import re
+import shlex
 import statistics
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from mra_mm.arguments import Echo, PathLike, silent
+from mra_mm.errors import UserError, as_user_errors
+from mra_mm.formats.split import Split, read_data
+from mra_mm.publishing import publish_text, refuse_to_replace
+
 from .config_text import Sources, classifier_text, detector_text
 from .holdout import choose_validation, write_held_out, write_parts
 from .image_checks import open_images
-from .plans import Machine, plan_classifier, plan_detector
-from .split import Split
+from .plans import PASSES, Machine, plan_classifier, plan_detector
+from .problems import find_problems
+from .summary import problem_lines
 
 
 @dataclass(frozen=True)
@@ -21,6 +30,60 @@ class Choices:
     method: str = "balanced-softmax"
     val_fraction: float = 0.2
     seed: int = 0
+
+
+@as_user_errors()
+def init(
+    data: PathLike,
+    out: PathLike | None = None,
+    *,
+    val: PathLike | None = None,
+    images: PathLike | None = None,
+    val_images: PathLike | None = None,
+    quick: bool = False,
+    force: bool = False,
+    minutes: float = 10,
+    method: str | None = None,
+    val_fraction: float = 0.2,
+    seed: int = 0,
+    echo: Echo = silent,
+) -> Path:
+    """Write a config that fits a data set and this machine, and return its path. The data's arguments are `inspect`'s.
+
+    Args:
+        out: The config to write. By default it has the data's name, in the current folder.
+        force: Replace the files of an earlier `init`.
+        minutes: The training time to aim at on a CPU.
+        method: For a classifier: "balanced-softmax", which is the default, "plain" or "mra".
+        val_fraction, seed: The share of each class to hold out if there is no validation set, and that draw's seed.
+    """
+    config = Path(out or re.sub(r"\W+", "_", Path(os.path.abspath(data)).stem) + ".py")
+    _check_arguments(config, minutes, method, val_fraction, seed)
+    train, validation = read_data(data, val, images, val_images)
+    if method and train.task == "detection":
+        raise UserError("--method chooses a classifier's. A detector is trained with MRA.")
+    refuse_to_replace([config, *([] if validation else split_files(config, train.task))], force)
+    problems = find_problems(train, validation, open_files=not quick)
+    if fatal := [problem for problem in problems if problem.fatal]:
+        raise UserError(f"Training would fail on this data.\n{problem_lines(fatal)}")
+    if problems:
+        print(problem_lines(problems), end="\n\n", file=sys.stderr)
+    choices = Choices(Machine.here(), minutes, method or Choices.method, val_fraction, seed)
+    lines = write_project(config, train, validation, choices)
+    commands = f"mra-mm train {shlex.quote(str(config))}", f"mra-mm report {shlex.quote(f'work_dirs/{config.stem}')}"
+    echo("\n".join([*lines, "\n  ".join([f"Wrote {config}. Next:", *commands])]))
+    return config
+
+
+def _check_arguments(config: Path, minutes: float, method: str | None, val_fraction: float, seed: int) -> None:
+    if config.suffix != ".py":
+        raise UserError(f"--out names a Python config, so {config} must end in .py.")
+    if method not in (None, *PASSES):
+        raise UserError(f"--method is one of {', '.join(PASSES)}, not {method!r}.")
+    if not 0 < val_fraction <= 0.5:
+        raise UserError(f"--val-fraction is above 0 and at most 0.5, not {val_fraction:g}.")
+    if not 0 < minutes < float("inf") or seed < 0:
+        raise UserError("--minutes is a positive number, and --seed is 0 or more.")
 
 
 def split_files(config: Path, task: str) -> list[Path]:
@@ -45,7 +108,7 @@ def write_project(config: Path, train: Split, val: Split | None, choices: Choice
         f"{len(train.names):,} classes, {images:,} training and {validation}.",
         f"{what}, for {choices.machine}" + ("." if minutes is None else f": roughly {max(1, round(minutes))} min."),
     ]
-    config.write_text("".join(f"# {line}\n" for line in lines) + text, encoding="utf-8")
+    publish_text(config, "".join(f"# {line}\n" for line in lines) + text)
     return lines
 
 

@@ -1,17 +1,44 @@
-"""The description of a data set that `mra-mm inspect` prints."""
+"""`mra_mm.inspect`: the description of a data set. It needs neither torch nor the stack."""
 
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
-from mra_mm.errors import UserError
+from mra_mm.arguments import Echo, PathLike, silent
+from mra_mm.errors import UserError, as_user_errors
+from mra_mm.formats.split import Split, read_data
 from mra_mm.tables import format_table
 
-from .problems import Problem, val_counts
-from .split import Split
+from .problems import Problem, find_problems, val_counts
 
 ENDS = 10
+
+
+@as_user_errors()
+def inspect(
+    data: PathLike,
+    *,
+    val: PathLike | None = None,
+    images: PathLike | None = None,
+    val_images: PathLike | None = None,
+    quick: bool = False,
+    all_classes: bool = False,
+    echo: Echo = silent,
+) -> dict[str, Any]:
+    """Return a data set's `task`, its parts, its `classes` with their counts and groups, and its `problems`.
+
+    Args:
+        data: Class folders, a list, a CSV file, a COCO or LVIS file, or a folder that holds such sets.
+        val: The validation set. By default it is looked for in `data`.
+        images, val_images: The folders that a file's image names start from. By default they are looked for.
+        quick: Do not open the images to find corrupt ones and copies.
+        all_classes: Give `echo` every class, not only the largest and smallest.
+    """
+    train, validation = read_data(data, val, images, val_images)
+    summary = summarise(train, validation, find_problems(train, validation, open_files=not quick))
+    echo(summary_text(summary, all_classes))
+    return summary
 
 
 def summarise(train: Split, val: Split | None, problems: list[Problem]) -> dict[str, Any]:

@@ -1,7 +1,6 @@
-"""The HTML page, and the table of classes as CSV."""
+"""`write_report`, and the HTML page that it writes."""
 
 import base64
-import csv
 import hashlib
 import json
 import os
@@ -10,10 +9,46 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+from tqdm import tqdm
+
+from mra_mm.arguments import Echo, PathLike, silent
 from mra_mm.colours import GROUP_COLOURS
+from mra_mm.errors import UserError, as_user_errors
+from mra_mm.publishing import publish_text
+
+from .class_table import write_csv
+from .run_data import read_run
 
 Data = dict[str, Any]
 SCRIPTS = ("plot.js", "charts.js", "tables.js", "page.js")
+
+
+@as_user_errors()
+def write_report(
+    runs: PathLike | Sequence[PathLike],
+    out: PathLike = "report.html",
+    *,
+    csv: PathLike | None = None,
+    echo: Echo = silent,
+) -> Path:
+    """Write one HTML page about a run, or about several of one task side by side, and return its path.
+
+    Args:
+        runs: Folders that `train` wrote.
+        csv: Also write each class's count and score to this file.
+    """
+    folders = [Path(runs)] if isinstance(runs, str | os.PathLike) else list(map(Path, runs))
+    if not folders:
+        raise UserError("Give the folder of at least one run.")
+    named = zip(tqdm(folders, "Reading runs", delay=2, leave=False), run_names(folders), strict=True)
+    found = [read_run(folder) | dict(name=name) for folder, name in named]
+    if len({each["task"] for each in found}) > 1:
+        raise UserError("A classifier and a detector have no score in common. Write a report for each.")
+    publish_text(Path(out), page_text(found))
+    if csv:
+        write_csv(found, Path(csv))
+    echo(f"Wrote {out}" + (f" and {csv}." if csv else "."))
+    return Path(out)
 
 
 def run_names(folders: Sequence[Path]) -> list[str]:
@@ -46,22 +81,3 @@ def page_text(runs: list[Data]) -> str:
 <script>{script}</script>
 </html>
 """
-
-
-def write_csv(runs: list[Data], file: Path) -> None:
-    """One row for each run and class. The byte order mark makes Excel read accents."""
-    with file.open("w", encoding="utf-8-sig", newline="") as stream:
-        writer = csv.writer(stream)
-        writer.writerow(["run", "class", "images", "group", "metric", "score"])
-        for run in runs:
-            for name, count, group, score in zip(
-                *map(run["classes"].get, ("name", "count", "group", "score")), strict=True
-            ):
-                writer.writerow(
-                    [_text(run["name"]), _text(name), count, run["groups"][group], run["score_name"], score]
-                )
-
-
-def _text(cell: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
-    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell

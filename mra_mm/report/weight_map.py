@@ -1,27 +1,27 @@
 """A two-dimensional map of a classifier's class weights."""
 
-import re
 from typing import Any
 
 import numpy as np
 
-CLASSIFIER = re.compile(r"head\.(fc|norm_product)\.weight|roi_head\.bbox_head(\.\d+)?\.fc_cls\.weight")
+from mra_mm.runs.checkpoints import Checkpoint, our_meta
+
 LANDMARKS, NEIGHBOURS = 1250, 3
 
 
-def weight_map(state: dict[str, Any], classes: int) -> dict[str, list[Any]] | None:
+def weight_map(checkpoint: Checkpoint, classes: int) -> dict[str, list[Any]] | None:
     """Return each class's `x`, `y` and weight `norm`, and AHRL's `cluster` where the model has them."""
-    keys = [key for key in state if CLASSIFIER.fullmatch(key)]
-    if not keys or classes < 3:
+    state, ours = checkpoint["state_dict"], our_meta(checkpoint)
+    if not ours.get("class_weights") or classes < 3:
         return None
-    weights = state[keys[-1]][:classes].float().numpy()  # later rows are the background's
+    weights = state[ours["class_weights"]][:classes].flatten(1).float().numpy()  # later rows are the background's
     if len(weights) < classes or not np.isfinite(weights).all() or not np.ptp(weights, axis=0).any():
         return None
     norms = np.linalg.norm(weights, axis=1)
     x, y = embed(weights / np.maximum(norms, 1e-12)[:, None]).astype(float).round(3).T.tolist()
     found = dict(x=x, y=y, norm=norms.astype(float).round(4).tolist())
-    clusters = [value for key, value in state.items() if key.endswith(".clusters") and value.shape == (classes,)]
-    return found | (dict(cluster=clusters[-1].tolist()) if clusters and clusters[-1].min() >= 0 else {})
+    clusters = state.get(ours.get("clusters"))
+    return found | (dict(cluster=clusters.tolist()) if clusters is not None and clusters.min() >= 0 else {})
 
 
 def embed(directions: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Loading a checkpoint never runs code from it, by any route."""
+"""Loading a checkpoint in one of our calls never runs code from it, by any route."""
 
 from functools import partial
 from pathlib import Path
@@ -11,8 +11,10 @@ from mmengine.logging import HistoryBuffer
 from mmengine.runner import CheckpointLoader
 from mmengine.runner.checkpoint import load_from_local
 
+import mra_mm
+from mra_mm.compat.checkpoints import safe_loading
+from mra_mm.engine import LongTailRunner, train
 from mra_mm.engine import test as score
-from mra_mm.engine import train
 from mra_mm.errors import UserError
 from tests.classification_cases import small_config
 
@@ -26,7 +28,9 @@ class Touch:
 
 
 @pytest.mark.parametrize("zipped", [True, False])
-@pytest.mark.parametrize("route", ["resume", "load_from", "test", "init_cfg", "zoo", "stock_loader"])
+@pytest.mark.parametrize(
+    "route", ["resume", "load_from", "test", "init_cfg", "zoo", "stock_loader", "own_runner", "load"]
+)
 def test_a_pickled_call_is_refused(tmp_path, folders, monkeypatch, route, zipped):
     file, marker = tmp_path / "checkpoints/zoo.pth", tmp_path / "ran"
     file.parent.mkdir()
@@ -40,8 +44,12 @@ def test_a_pickled_call_is_refused(tmp_path, folders, monkeypatch, route, zipped
         "load_from": lambda: train(config(load_from=str(file))),
         "test": lambda: score(config(load_from=str(file))),
         "init_cfg": lambda: train(config(**{"model.backbone.init_cfg": dict(type="Pretrained", checkpoint=str(file))})),
-        "zoo": lambda: CheckpointLoader.load_checkpoint("torchvision://net"),
-        "stock_loader": lambda: load_from_local(str(file), "cpu"),
+        "zoo": lambda: train(
+            config(**{"model.backbone.init_cfg": dict(type="Pretrained", checkpoint="torchvision://net")})
+        ),
+        "stock_loader": safe_loading()(lambda: load_from_local(str(file), "cpu")),
+        "own_runner": lambda: LongTailRunner.from_cfg(config(load_from="torchvision://net")).test(),
+        "load": lambda: mra_mm.load(file),
     }
     with pytest.raises(
         (UserError, UnpicklingError) if route == "stock_loader" else UserError, match=r"run code|Weights only"
@@ -64,5 +72,5 @@ def test_a_stock_checkpoint_resumes_and_its_config_text_never_runs(tmp_path, fol
 @pytest.mark.parametrize("content", [b"", b"PK\x03\x04half", b"<html>Not found</html>", b"version https://git-lfs"])
 def test_a_damaged_file_is_named(tmp_path, content):
     (tmp_path / "a.pth").write_bytes(content)
-    with pytest.raises(UserError, match=r"a\.pth is damaged"):
+    with pytest.raises(UserError, match=r"a\.pth is damaged"), safe_loading():
         CheckpointLoader.load_checkpoint(str(tmp_path / "a.pth"))

@@ -11,7 +11,7 @@ from mra_mm.compat import multimodal, ops
 from mra_mm.compat.gloo import start_gloo
 from mra_mm.engine import load_config
 from mra_mm.errors import UserError
-from tests.runs import ROOT
+from tests.training_cases import ROOT
 
 
 def test_mmcvs_roi_align_and_nms_work():

@@ -2,7 +2,7 @@ import multiprocessing
 
 from mra_mm.engine import train
 from tests.classification_cases import small_config
-from tests.runs import detector_config
+from tests.training_cases import detector_config
 
 
 def test_a_finished_classifier_leaves_no_loader_workers(tmp_path, folders):

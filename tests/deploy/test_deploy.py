@@ -12,15 +12,15 @@ from mmengine.config import Config
 from PIL import Image
 from pycocotools import mask as coco_mask
 
+import mra_mm
 from mra_mm.colours import GROUP_COLOURS
-from mra_mm.data.groups import LVIS_GROUPS
 from mra_mm.deploy.pictures import draw
-from mra_mm.deploy.trained import load_trained
 from mra_mm.engine import train
+from mra_mm.longtail.groups import LVIS_GROUPS
 from tests.classification_cases import small_config
 from tests.detectors import CLASSES, assert_same_detections, build, make_batch, make_counts, model_config, predictions
 from tests.own_data_cases import AWKWARD_NAMES, write_image
-from tests.runs import detector_config
+from tests.training_cases import detector_config
 
 STOCK_BACKBONE = {
     "model.backbone": dict(_delete_=True, type="ResNet_CIFAR", depth=18, base_channels=8, stem_channels=8),
@@ -105,7 +105,7 @@ def test_a_backbone_of_ours_is_named(command, folders):
     assert not Path("exported").exists()
     assert "needs mra_mm for CifarBlock, CifarResNet" in command("export", "run")
     assert "--force" in command("export", "run", fails=True)
-    assert load_trained(Path("exported")).names == ("0", "1", "2")
+    assert [each["name"] for each in mra_mm.load("exported").classes] == ["0", "1", "2"]
 
 
 @pytest.mark.parametrize("stock", [[], ["--stock"]])

@@ -17,7 +17,7 @@ from tests.detectors import (
     predictions,
     stock_and_ours,
 )
-from tests.runs import detector_config, run_tool, write_config
+from tests.training_cases import detector_config, run_tool, write_config
 
 pytestmark = pytest.mark.gpu
 

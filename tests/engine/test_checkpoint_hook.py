@@ -9,11 +9,11 @@ import torch
 
 from mra_mm.engine import test as score
 from mra_mm.engine import train
-from mra_mm.engine.checkpoints import last_checkpoint
 from mra_mm.errors import UserError
+from mra_mm.runs.folder import last_checkpoint
 from tests.classification_cases import small_config
 from tests.faults import Crash, with_fault
-from tests.runs import assert_same_checkpoints, detector_config, write_config
+from tests.training_cases import assert_same_checkpoints, detector_config, write_config
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from mra_mm.errors import UserError
 from tests.classification_cases import small_config, write_folders
 from tests.faults import Crash, with_fault
 from tests.own_data_cases import write_coco
-from tests.runs import detector_config
+from tests.training_cases import detector_config
 
 
 @pytest.fixture(scope="module")

@@ -9,10 +9,17 @@ import torch
 
 from mra_mm.detection.datasets import LongTailDetDataset
 from mra_mm.engine import train
-from mra_mm.engine.checkpoints import last_checkpoint
+from mra_mm.runs.folder import last_checkpoint
 from tests.classification_cases import small_config, write_folders
 from tests.faults import Crash, with_fault
-from tests.runs import assert_same_checkpoints, detector_config, free_port, run_tool, skip_slow_start, write_config
+from tests.training_cases import (
+    assert_same_checkpoints,
+    detector_config,
+    free_port,
+    run_tool,
+    skip_slow_start,
+    write_config,
+)
 
 EVERY_EPOCH = {"default_hooks.checkpoint.interval": 1}
 STREAMED = dict(type="CIFARLT", num_classes=3, pipeline=[dict(type="LoadImageFromFile"), dict(type="PackInputs")])

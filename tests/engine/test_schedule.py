@@ -3,7 +3,7 @@ import pytest
 from mra_mm.engine import load_config, train
 from mra_mm.engine.schedule import stretch_loop, stretch_schedulers
 from mra_mm.errors import UserError
-from tests.runs import detector_config
+from tests.training_cases import detector_config
 
 
 def test_one_gpu_sees_as_many_images_as_eight():

@@ -15,7 +15,7 @@ import torch
 from mra_mm import CONFIG_ROOT
 from tests.classification_cases import small_config
 from tests.own_data_cases import write_coco
-from tests.runs import ROOT, write_config
+from tests.training_cases import ROOT, write_config
 
 
 def run(*arguments):

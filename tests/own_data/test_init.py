@@ -11,13 +11,13 @@ from hypothesis import strategies as st
 from PIL import Image
 from pycocotools import mask as coco_mask
 
-from mra_mm.data.decoding import read_image
 from mra_mm.engine import load_config, train
 from mra_mm.errors import UserError
+from mra_mm.formats.images import read_image
+from mra_mm.formats.split import Split
 from mra_mm.own_data.config_text import literal
 from mra_mm.own_data.holdout import choose_validation
 from mra_mm.own_data.plans import Machine, plan_classifier, plan_detector
-from mra_mm.own_data.split import Split
 from tests.own_data_cases import AWKWARD_NAMES, edit_json, write_classes, write_coco
 
 LAPTOP, SERVER = Machine(4, 16 * 10**9), Machine(16, 128 * 10**9, 24 * 10**9)

@@ -8,14 +8,14 @@ import numpy as np
 import pytest
 import torch
 
-from mra_mm.data.counts import ClassCounts
 from mra_mm.engine import train
+from mra_mm.longtail.counts import ClassCounts
 from mra_mm.report import weight_map
-from mra_mm.report.logs import history
-from mra_mm.report.runs import read_run
+from mra_mm.report.run_data import read_run
+from mra_mm.runs.logs import history
 from tests.classification_cases import small_config
 from tests.own_data_cases import AWKWARD_NAMES
-from tests.runs import detector_config
+from tests.training_cases import detector_config
 
 BROWSER_FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
@@ -92,7 +92,8 @@ def test_the_map_keeps_look_alike_classes_together(monkeypatch):
     family = torch.arange(120) % 4
     weights = (torch.randn(4, 32)[family] + 0.2 * torch.randn(120, 32)) * torch.rand(120, 1).add(0.1)
     state = {"roi_head.bbox_head.fc_cls.weight": torch.cat([weights, torch.ones(1, 32)]), "a.clusters": family}
-    found = weight_map.weight_map(state, 120)
+    ours = dict(class_weights="roi_head.bbox_head.fc_cls.weight", clusters="a.clusters")
+    found = weight_map.weight_map(dict(state_dict=state, meta=dict(mra_mm=ours)), 120)
     places = torch.tensor([found["x"], found["y"]]).T
     centres = torch.stack([places[family == index].mean(0) for index in range(4)])
     assert torch.cdist(places, centres).argmin(1).tolist() == family.tolist() == found["cluster"]

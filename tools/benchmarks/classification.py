@@ -22,7 +22,7 @@ from torchvision import transforms
 
 from mra_mm.classification import CifarResNet
 from mra_mm.engine import load_config
-from mra_mm.engine.run import build_runner
+from mra_mm.engine.stages import build_runner
 
 # isort: split
 from mmengine.runner import Runner

@@ -25,7 +25,7 @@ from mmengine.runner import Runner
 from pycocotools import mask as coco_mask
 from torch import nn
 
-from mra_mm.detection.stock import as_stock
+from mra_mm.detection import TASK
 from mra_mm.engine import LongTailRunner
 
 Row = tuple[str, Cost, Cost]
@@ -51,7 +51,7 @@ def loader(cfg: Config, args: argparse.Namespace, **dataset: Any) -> dict[str, A
 
 
 def model_pair(cfg: Config, args: argparse.Namespace, peaked: bool) -> tuple[nn.Module, nn.Module]:
-    stock, ours = build(as_stock(cfg.model), args.device).eval(), build(cfg.model, args.device).eval()
+    stock, ours = build(TASK.stock_config(cfg.model), args.device).eval(), build(cfg.model, args.device).eval()
     if peaked:
         make_peaked(ours, next(iter(Runner.build_dataloader(loader(cfg, args)))))
     copy_weights(ours, stock)
@@ -68,7 +68,7 @@ def predict_all(model: nn.Module, batches: list[Any]) -> list[tuple[torch.Tensor
 def predict_alone(args: argparse.Namespace, stock: bool, weights: Path) -> None:
     MMLogger.get_instance("benchmark", log_level="ERROR")
     cfg = read_config("mask_rcnn_r50", args.classes)
-    model = build(as_stock(cfg.model) if stock else cfg.model, "cpu").eval()
+    model = build(TASK.stock_config(cfg.model) if stock else cfg.model, "cpu").eval()
     model.load_state_dict(torch.load(weights))
     predict_all(model, [next(iter(Runner.build_dataloader(loader(cfg, args))))])
 
@@ -157,7 +157,7 @@ def annotate_with_detections(model: nn.Module, batches: Any, ann_file: Path) -> 
 
 def training_step(args: argparse.Namespace, name: str, classes: int, stock: bool = False) -> Callable[[], Any]:
     cfg = read_config(name, classes)
-    model = build(as_stock(cfg.model) if stock else cfg.model, args.device).train()
+    model = build(TASK.stock_config(cfg.model) if stock else cfg.model, args.device).train()
     dataset = dict(ann_file="annotations/lvis_v1_train.json", test_mode=False)
     own = loader(cfg, args, pipeline=STOCK_TRAIN_PIPELINE if stock else OUR_TRAIN_PIPELINE, **dataset)
     batch = next(iter(Runner.build_dataloader({**own, "batch_size": args.batch})))

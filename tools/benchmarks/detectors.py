@@ -11,9 +11,9 @@ from mmengine.config import Config
 from mmengine.registry import MODELS, init_default_scope
 from torch import nn
 
-from mra_mm.data.counts import ClassCounts
 from mra_mm.engine import load_config
 from mra_mm.engine.counts_hook import count_users
+from mra_mm.longtail.counts import ClassCounts
 
 SCORED_CLASSES = 12  # LVIS annotates or rules out about this many classes an image
 

@@ -13,9 +13,9 @@ from generated_lvis import GeneratedLvis
 from harness import Cost, report, side_by_side
 from mmengine import Config, ConfigDict, init_default_scope
 
-from mra_mm.data.draws import Draw
 from mra_mm.detection.datasets import LongTailDetDataset
-from mra_mm.detection.mask_targets import mask_targets
+from mra_mm.detection.models.mask_targets import mask_targets
+from mra_mm.longtail.seeding import Draw
 
 from mmdet.structures.mask.mask_target import mask_target_single  # isort: skip
 

@@ -16,12 +16,12 @@ from mmengine.runner import load_state_dict
 from roi_features import DIMENSIONS, RoIFeatures, read_counts
 from torch import Tensor, nn
 
-from mra_mm.data.counts import ClassCounts
-from mra_mm.data.groups import LVIS_GROUPS
-from mra_mm.data.thresholds import LVIS_V1, REPEAT_THRESHOLDS, resolve_threshold
-from mra_mm.detection.models.frozen import freeze_all_but
+from mra_mm.detection.methods.partly_frozen import freeze_all_but
 from mra_mm.engine.counts_hook import count_users
 from mra_mm.functional import class_frequencies, repeat_factors
+from mra_mm.longtail.counts import ClassCounts
+from mra_mm.longtail.groups import LVIS_GROUPS
+from mra_mm.longtail.thresholds import LVIS_V1, REPEAT_THRESHOLDS, resolve_threshold
 from mra_mm.tables import format_table
 
 METHODS = [

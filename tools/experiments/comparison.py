@@ -10,11 +10,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from mmengine.config import Config, DictAction
+from mmengine.config import Config
 
 from mra_mm.engine import load_config
-from mra_mm.engine.run import final_stage
+from mra_mm.engine.config import parse_options
 from mra_mm.engine.schedule import stretch_loop, stretch_schedulers
+from mra_mm.engine.stages import final_stage
 from mra_mm.tables import format_table
 
 SCORES = ("AP", "APr", "APc", "APf")
@@ -46,7 +47,7 @@ def make_parser(description: str | None, methods: list[str], steps: int) -> argp
 def method_config(method: str, steps: int) -> Config:
     """Return a method's LVIS config, with the schedules of its stages shrunk to `steps` in all."""
     name, *overrides = method.replace("head.", "model.roi_head.bbox_head.").split()
-    options = {key: DictAction._parse_iterable(value) for key, value in (each.split("=") for each in overrides)}
+    options = parse_options(overrides, "A method is a name and then")
     cfg = load_config(f"mra_mm::lvis/mask_rcnn_r50{'' if name == 'plain' else f'_{name}'}.py", options)
     stages = [cfg, cfg.stage2] if cfg.get("stage2") else [cfg]
     factor = steps / sum(stage.train_cfg.max_iters for stage in stages)

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mra_mm.data.counts import ClassCounts
-from mra_mm.data.groups import LVIS_THRESHOLDS, group_indices
+from mra_mm.longtail.counts import ClassCounts
+from mra_mm.longtail.groups import LVIS_THRESHOLDS, group_indices
 
 DIMENSIONS = 64
 FAMILY_SIZE = 8  # look-alike classes, drawn without regard to their frequency

@@ -3,46 +3,58 @@
 import copy
 from typing import Any
 
+import numpy as np
 from mmcv.transforms import LoadImageFromFile
 
-from mra_mm.data.limits import check_image_size
 from mra_mm.errors import UserError
+from mra_mm.formats.images import ImageFile, UnreadableImage
 
 
 class CheckedLoading:
-    """Wraps a pipeline's ``LoadImageFromFile``.
+    """Takes the place of a pipeline's ``LoadImageFromFile``, which still runs if it asks for another kind of decoding.
 
     The data set applies it, so that configs keep the stock name, which mmdet's inferencers look for.
     """
 
     def __init__(self, load: LoadImageFromFile, ann_file: str) -> None:
         self.load, self.ann_file = load, ann_file
-        self.load_as_stored = copy.copy(load)
-        if load.color_type in ("color", "grayscale"):
-            self.load_as_stored.color_type += "_ignore_orientation"
+        self._as_usual = (load.color_type, load.imdecode_backend, load.ignore_empty) == ("color", "cv2", False)
 
-    def __call__(self, results: dict[str, Any]) -> dict[str, Any]:
+    def __call__(self, results: dict[str, Any]) -> dict[str, Any] | None:
         path, stated = results["img_path"], (results["height"], results["width"])
         record = f"image id {results['img_id']} of {self.ann_file}"
-        check_image_size(path)
         try:
-            loaded = self.load(results)
-            # The loader applies the EXIF rotation. A stated size the other way round means that the annotation tool
-            # did not.
-            if loaded is not None and loaded["ori_shape"] != stated:
-                loaded = self.load_as_stored(results)
-        except Exception as error:  # each back end and decoder raises its own kind
-            reason = error.strerror if isinstance(error, OSError) else "it is corrupt or not an image"
-            raise UserError(
-                f"Cannot read {path} ({record}): {reason}. Replace the file or remove its record."
-            ) from error
-        if loaded is not None and loaded["ori_shape"] != stated:
-            height, width = loaded["ori_shape"]
+            file = ImageFile(path)
+            image = self._decode(file, turn=True)
+            # A stated size the other way round means that the annotation tool did not apply the EXIF rotation.
+            if image is not None and image.shape[:2] != stated:
+                image = self._decode(file, turn=False)
+        except UnreadableImage as error:
+            cure = "Replace the file or remove its record."
+            raise UserError(f"Cannot read {path} ({record}): {error.reason}. {cure}") from error
+        if image is None:
+            return None
+        if image.shape[:2] != stated:
+            height, width = image.shape[:2]
             raise UserError(
                 f"{path} is {width} x {height} pixels, but {record} says {stated[1]} x {stated[0]}, so its boxes and "
                 "masks would not line up. Use the image that was annotated, or correct the record."
             )
-        return loaded
+        results.update(img=image.astype(np.float32) if self.load.to_float32 else image)
+        results.update(img_shape=stated, ori_shape=stated)
+        return results
+
+    def _decode(self, file: ImageFile, turn: bool) -> np.ndarray | None:
+        if self._as_usual:
+            return file.decode(turn)
+        load = copy.copy(self.load)
+        if not turn and load.color_type in ("color", "grayscale"):
+            load.color_type += "_ignore_orientation"
+        try:
+            loaded = load(dict(img_path=file.path))
+        except Exception as error:  # each back end raises its own kind
+            raise UnreadableImage.of(file.path) from error
+        return loaded and loaded["img"]
 
     def __repr__(self) -> str:
         return f"CheckedLoading({self.load!r})"

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mra_mm.data.annotations import Annotations
+from mra_mm.formats.annotations import Annotations
 
 
 class LazyInstances(Sequence[dict[str, Any]]):

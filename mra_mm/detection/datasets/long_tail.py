@@ -13,12 +13,11 @@ from mmdet.registry import DATASETS
 from mmengine.dataset import force_full_init
 from mmengine.logging import print_log
 
-from mra_mm.data.annotations import Annotations
-from mra_mm.data.draws import SeededDraws
-from mra_mm.data.image_files import locate_images
 from mra_mm.detection.datasets.checked_loading import CheckedLoading
 from mra_mm.detection.datasets.instances import LazyInstances
 from mra_mm.errors import UserError
+from mra_mm.formats.annotations import Annotations
+from mra_mm.longtail.seeding import SeededDraws
 
 
 @DATASETS.register_module()
@@ -46,7 +45,7 @@ class LongTailDetDataset(SeededDraws, BaseDetDataset):
         if self._indices is not None:
             self._images = self._subset(self._indices)
         self._root = self.data_prefix.get("img", self.data_root or "")
-        self._renamed = locate_images(self.annotations, self._images, self._root)
+        self._renamed = self.annotations.locate(self._images, self._root)
         if not self.test_mode:
             self._check_boxes()
             self._check_masks()

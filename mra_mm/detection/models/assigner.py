@@ -10,6 +10,8 @@ from torch import Tensor
 class BatchedMaxIoUAssigner(MaxIoUAssigner):
     """Gives `MaxIoUAssigner`'s result. That one waits for the device twice for each object."""
 
+    stock_type = "MaxIoUAssigner"
+
     def assign_wrt_overlaps(self, overlaps: Tensor, gt_labels: Tensor) -> AssignResult:
         if not overlaps.numel() or not self.gt_max_assign_all:
             return super().assign_wrt_overlaps(overlaps, gt_labels)
@@ -31,6 +33,8 @@ class BatchedMaxIoUAssigner(MaxIoUAssigner):
 @TASK_UTILS.register_module()
 class DeviceRandomSampler(RandomSampler):
     """`RandomSampler` that shuffles its 260,000 anchors where they are. On the CPU the two draw the same."""
+
+    stock_type = "RandomSampler"
 
     def random_choice(self, gallery: Tensor, num: int) -> Tensor:
         return gallery[torch.randperm(len(gallery), device=gallery.device)[:num]]

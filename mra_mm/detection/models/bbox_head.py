@@ -11,10 +11,10 @@ from mmengine.config import ConfigDict
 from mmengine.structures import InstanceData
 from torch import Tensor, nn
 
-from mra_mm.data.counts import ClassCounts, NeedsCounts
-from mra_mm.detection.losses.base import terms_of
+from mra_mm.detection.methods.losses.base import terms_of
 from mra_mm.errors import UserError
-from mra_mm.functional.select import own_class_linear
+from mra_mm.longtail.counts import ClassCounts, NeedsCounts
+from mra_mm.ops.own_class_linear import own_class_linear
 
 from .nms import best_detections
 
@@ -42,6 +42,10 @@ class LongTailBBoxHead(NeedsCounts, Shared2FCBBoxHead):
         ahrl: The config of an `AHRL`, or None.
         norcal: The config of a `NorCal`, or None.
     """
+
+    stock_type = "Shared2FCBBoxHead"
+    training_only = ("mixup", "rml", "ahrl")
+    own_arguments = ("norcal",)
 
     def __init__(
         self, mixup: Part = None, rml: Part = None, ahrl: Part = None, norcal: Part = None, **kwargs: Any

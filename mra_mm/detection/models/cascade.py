@@ -12,12 +12,14 @@ from torch import Tensor
 
 from .bbox_head import LongTailBBoxHead
 from .mask_head import LongTailMaskHead
-from .own_masks import OwnMasksRoIHead
+from .mask_prediction import OwnMasksRoIHead
 
 
 @MODELS.register_module()
 class LongTailCascadeRoIHead(OwnMasksRoIHead, CascadeRoIHead):
     """Takes `CascadeRoIHead`'s arguments and weights, and gives its results. Stock heads inside it run as usual."""
+
+    stock_type = "CascadeRoIHead"
 
     def mask_branches(self) -> list[tuple[Any, Any]]:
         return list(zip(self.mask_roi_extractor, self.mask_head, strict=True))

@@ -14,6 +14,8 @@ from .roi_head import LongTailRoIHead
 class LongTailRCNN(TwoStageDetector):
     """Takes `MaskRCNN`'s arguments and weights, and runs a ResNet channels-last with its frozen norms folded."""
 
+    stock_type = "MaskRCNN"
+
     def extract_feat(self, batch_inputs: Tensor) -> tuple[Tensor, ...]:
         if not can_fold(self.backbone):
             return super().extract_feat(batch_inputs)

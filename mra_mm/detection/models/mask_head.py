@@ -11,15 +11,17 @@ from mmengine.config import ConfigDict
 from torch import Tensor, nn
 from torch.nn.modules.utils import _pair
 
-from mra_mm.data.counts import ClassCounts, NeedsCounts
-from mra_mm.detection.mask_targets import mask_targets
+from mra_mm.detection.models.mask_targets import mask_targets
 from mra_mm.errors import UserError
-from mra_mm.functional.select import own_class_linear
+from mra_mm.longtail.counts import ClassCounts, NeedsCounts
+from mra_mm.ops.own_class_linear import own_class_linear
 
 
 @MODELS.register_module()
 class LongTailMaskHead(NeedsCounts, FCNMaskHead):
     """Takes `FCNMaskHead`'s arguments and weights. That one computes all 1,203 masks of a RoI and keeps one."""
+
+    stock_type = "FCNMaskHead"
 
     def set_counts(self, counts: ClassCounts) -> None:
         if not self.class_agnostic and len(counts) != self.num_classes:

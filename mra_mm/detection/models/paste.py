@@ -8,7 +8,7 @@ import torch
 from pycocotools import mask as coco_mask
 from torch import Tensor
 
-from mra_mm.functional.paste import Crops, paste_crops, run_boundaries
+from mra_mm.ops.paste import Crops, paste_crops, run_boundaries
 
 # A CPU wants little padding and work that fits its cache; a GPU wants few launches.
 PIXELS_AT_ONCE = {"cpu": 1 << 17, "cuda": 1 << 25}

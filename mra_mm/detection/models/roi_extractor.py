@@ -8,7 +8,7 @@ from mmdet.registry import MODELS
 from torch import Tensor
 
 from mra_mm.errors import UserError
-from mra_mm.functional.roi_align import roi_align
+from mra_mm.ops.roi_align import roi_align
 
 
 @MODELS.register_module()
@@ -17,6 +17,8 @@ class FastRoIExtractor(SingleRoIExtractor):
 
     Boxes stay in single precision. Under autocast the stock module rounds them, in bfloat16 by up to 4 pixels.
     """
+
+    stock_type = "SingleRoIExtractor"
 
     def forward(self, feats: tuple[Tensor, ...], rois: Tensor, roi_scale_factor: float | None = None) -> Tensor:
         levels, order = self.map_roi_levels(rois, len(feats)).sort(stable=True)

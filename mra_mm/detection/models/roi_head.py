@@ -12,14 +12,16 @@ from torch import Tensor
 
 from .bbox_head import LongTailBBoxHead
 from .mask_head import LongTailMaskHead
+from .mask_prediction import OwnMasksRoIHead
 from .nms import can_stop_early
-from .own_masks import OwnMasksRoIHead
 from .roi_extractor import FastRoIExtractor
 
 
 @MODELS.register_module()
 class LongTailRoIHead(OwnMasksRoIHead, StandardRoIHead):
     """Takes `StandardRoIHead`'s arguments and weights, and gives its results. Stock heads inside it run as usual."""
+
+    stock_type = "StandardRoIHead"
 
     @property
     def takes_any_layout(self) -> bool:

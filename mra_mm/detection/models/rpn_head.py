@@ -15,7 +15,7 @@ from mmengine.config import ConfigDict
 from mmengine.structures import InstanceData
 from torch import Tensor
 
-from .conv import WinogradConv2d
+from .winograd_conv import WinogradConv2d
 
 CACHED_GRIDS = 32
 
@@ -35,6 +35,8 @@ class SparseRPNHead(RPNHead):
     The loss reads 256 anchors an image, so it is computed from the 3×3 patches under those. The dense pass, which
     ranks the proposals, then needs no backward pass.
     """
+
+    stock_type = "RPNHead"
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)

@@ -10,7 +10,7 @@ from mmdet.datasets.transforms import LoadAnnotations
 from mmdet.registry import TRANSFORMS
 from mmdet.structures.mask import BitmapMasks, PolygonMasks
 
-from mra_mm.data.segmentations import to_rle, usable_polygons
+from mra_mm.formats.segmentations import to_rle, usable_polygons
 
 
 @TRANSFORMS.register_module()

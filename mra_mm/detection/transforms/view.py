@@ -8,7 +8,7 @@ import numpy as np
 from hotcoco import mask as rle_ops
 from mmdet.structures.mask import BitmapMasks, PolygonMasks
 
-from mra_mm.data.segmentations import to_rle
+from mra_mm.formats.segmentations import to_rle
 
 
 @dataclass(frozen=True)

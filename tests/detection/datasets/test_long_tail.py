@@ -8,10 +8,10 @@ from mmengine import Config, DefaultScope
 from mmengine.dataset import ConcatDataset
 from PIL import Image
 
-from mra_mm.data.counts import count_classes
-from mra_mm.data.draws import Draw
 from mra_mm.detection.datasets import LongTailDetDataset
 from mra_mm.errors import UserError
+from mra_mm.longtail.counts import count_classes
+from mra_mm.longtail.seeding import Draw
 from tests.scoring_cases import random_file, tiny_file, write_json
 
 from mmdet.datasets import CocoDataset  # isort: skip - needs the ops that mra_mm supplies

@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from mmengine.config import ConfigDict
 from pycocotools import mask as coco_mask
 
-from mra_mm.detection.models import BatchedMaxIoUAssigner
+from mra_mm.detection import BatchedMaxIoUAssigner
 from mra_mm.detection.models.nms import best_detections
 from mra_mm.detection.models.paste import paste_bitmaps, paste_rles
-from mra_mm.functional.roi_align import roi_align
-from mra_mm.functional.winograd import winograd_conv2d
+from mra_mm.ops.roi_align import roi_align
+from mra_mm.ops.winograd import winograd_conv2d
 
 # isort: split
 from mmdet.models.layers import multiclass_nms

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from mmengine import ConfigDict
 
-from mra_mm.detection.mask_targets import mask_targets
+from mra_mm.detection.models.mask_targets import mask_targets
 from mra_mm.detection.transforms import LinearColorJitter, LoadInstances, RandomView
 from mra_mm.detection.transforms.color_jitter import color_matrix
 from mra_mm.errors import UserError

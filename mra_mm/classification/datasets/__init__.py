@@ -1,0 +1,1 @@
+"""Classification data sets. All give BGR images, like the stack's image loader."""

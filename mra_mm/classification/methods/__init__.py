@@ -1,0 +1,1 @@
+"""What the papers are about: losses, heads, mixing, mutual learning and second stages."""

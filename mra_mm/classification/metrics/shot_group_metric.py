@@ -1,0 +1,100 @@
+"""Accuracy by shot group, and calibration."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from mmengine.evaluator import BaseMetric
+from mmengine.logging import MMLogger
+from mmpretrain.registry import METRICS
+
+from mra_mm.errors import UserError
+from mra_mm.functional.calibration import calibration_error, reliability_bins
+from mra_mm.longtail.counts import NeedsCounts
+from mra_mm.longtail.groups import SHOT_GROUPS, SHOT_THRESHOLDS, group_indices
+from mra_mm.runs.scores import SCORE_FILES, write_scores
+from mra_mm.tables import format_table
+
+COLUMNS = dict(top1="top-1", mean_class="mean class", many="many", medium="medium", few="few", ece="ECE")
+
+
+@METRICS.register_module()
+class ShotGroupMetric(NeedsCounts, BaseMetric):
+    """Top-1, mean class accuracy, the many, medium and few-shot groups, and ECE, all in percent.
+
+    A group's accuracy is the mean over its classes that have test images; a group without any has no key. Three
+    numbers are kept a sample. `details` has each class's accuracy, the confusion matrix as (true, predicted, count)
+    triples, the reliability bins and the predictions, and is written as JSON beside the log.
+
+    Args:
+        thresholds: The most training images that a few-shot and a medium-shot class has.
+        bins: The number of ECE's bins.
+    """
+
+    default_prefix = "shots"
+    needs_counts_at_test = True
+
+    def __init__(self, thresholds: Sequence[int] = SHOT_THRESHOLDS, bins: int = 15, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        group_indices([], thresholds)  # refuse bad thresholds before training, not after
+        self.thresholds, self.bins = thresholds, bins
+        self.details: dict[str, Any] = {}
+
+    def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
+        scores = torch.stack([sample["pred_score"] for sample in data_samples]).float()
+        if scores.size(1) != len(self.counts):
+            raise UserError(f"The model has {scores.size(1)} classes, but was given counts of {len(self.counts)}.")
+        confidence, predicted = scores.max(1)
+        labels = torch.cat([sample["gt_label"] for sample in data_samples])
+        self.results.extend(zip(labels.tolist(), predicted.tolist(), confidence.tolist(), strict=True))
+
+    def compute_metrics(self, results: list[tuple[int, int, float]]) -> dict[str, float]:
+        labels, predicted, confidence = map(np.array, zip(*results, strict=True))
+        self._check(labels, confidence)
+        size, correct = len(self.counts), labels == predicted
+        tested = np.bincount(labels, minlength=size)
+        accuracy = 100 * np.bincount(labels, correct, size) / np.maximum(tested, 1)
+        groups = group_indices(self.counts.images, self.thresholds)
+        binned = reliability_bins(torch.from_numpy(confidence).float(), torch.from_numpy(correct), self.bins)
+
+        metrics = dict(top1=100 * float(correct.mean()), mean_class=float(accuracy[tested > 0].mean()))
+        for group in reversed(range(len(SHOT_GROUPS))):
+            if (members := (groups == group) & (tested > 0)).any():
+                metrics[SHOT_GROUPS[group]] = float(accuracy[members].mean())
+        metrics["ece"] = 100 * calibration_error(binned)
+
+        classes = zip(self.counts.names, self.counts.images, groups, tested.tolist(), accuracy.tolist(), strict=True)
+        cells, cell_counts = np.unique(labels * size + predicted, return_counts=True)
+        self.details = dict(
+            metrics=metrics,
+            classes=[
+                dict(name=name, count=count, group=SHOT_GROUPS[group], tested=n, accuracy=value if n else None)
+                for name, count, group, n, value in classes
+            ],
+            confusion=np.stack([cells // size, cells % size, cell_counts], 1).tolist(),
+            reliability=[dict(count=int(n), confidence_sum=total, correct=int(k)) for n, total, k in binned.tolist()],
+            labels=labels.tolist(),
+            predictions=predicted.tolist(),
+        )
+        self._publish(metrics)
+        return metrics
+
+    def table(self, metrics: dict[str, float]) -> str:
+        return format_table(list(COLUMNS.values()), [self.row(metrics)])
+
+    def row(self, metrics: dict[str, float]) -> list[str | None]:
+        """The cells under `COLUMNS`, from a runner's results."""
+        values = (metrics.get(f"{self.prefix}/{key}") for key in COLUMNS)
+        return [None if value is None else f"{value:.2f}" for value in values]
+
+    def _check(self, labels: np.ndarray, confidence: np.ndarray) -> None:
+        if len(wrong := labels[(labels < 0) | (labels >= len(self.counts))]):
+            raise UserError(f"The test set has the label {wrong[0]}, but the model has {len(self.counts)} classes.")
+        if not np.isfinite(confidence).all():
+            raise UserError(f"The scores of test image {np.argmin(np.isfinite(confidence))} are not finite.")
+
+    def _publish(self, metrics: dict[str, float]) -> None:
+        logger = MMLogger.get_current_instance()
+        logger.info("\n" + self.table({f"{self.prefix}/{key}": value for key, value in metrics.items()}))
+        write_scores(logger.log_file, SCORE_FILES["classification"], self.details)

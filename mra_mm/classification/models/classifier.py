@@ -1,0 +1,93 @@
+"""The image classifier that mixing, heads and second stages plug into."""
+
+from contextlib import nullcontext
+from typing import Any
+
+import torch
+from mmpretrain.models.classifiers import ImageClassifier
+from mmpretrain.models.heads import ClsHead
+from mmpretrain.registry import BATCH_AUGMENTS, MODELS
+from torch import Tensor
+
+from mra_mm.classification.methods.heads import RMLHead
+from mra_mm.classification.methods.mutual import MutualLoss
+from mra_mm.errors import UserError
+from mra_mm.functional.softmax_losses import as_distribution
+
+from .batch_of_one import single_values_pass
+from .targets import Samples, as_samples, batch_targets
+
+PRECISIONS = ("fp32", "bf16")
+
+
+@MODELS.register_module()
+class LongTailClassifier(ImageClassifier):
+    """The stock classifier, which also takes `InMemory`'s batches. Its checkpoints are the stock one's.
+
+    Args:
+        mix: A batch augment, such as `MRMixup`.
+        keep_clean: Train on the clean batch and on its mixed copy (Eq. 18), in separate passes so that each has its own
+            BatchNorm statistics. `False` trains on the mixed batch alone, as mixup usually does.
+        freeze_backbone: Train the head alone. BatchNorm's statistics keep updating.
+        channels_last: Keep the convolutions' weights in the layout that CPU and GPU kernels prefer.
+        gpu_precision: `bf16` trains the backbone in mixed precision on a GPU that has it. The head, the losses, testing
+            and the CPU always use `fp32`.
+    """
+
+    stock_type = "ImageClassifier"
+    training_only: tuple[str, ...] = ("mix", "keep_clean", "freeze_backbone", "channels_last", "gpu_precision")
+
+    def __init__(
+        self,
+        *args: Any,
+        mix: dict[str, Any] | None = None,
+        keep_clean: bool = True,
+        freeze_backbone: bool = False,
+        channels_last: bool = True,
+        gpu_precision: str = "fp32",
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(*args, **kwargs)
+        if gpu_precision not in PRECISIONS:
+            raise UserError(f"gpu_precision is one of {', '.join(PRECISIONS)}, not {gpu_precision!r}.")
+        self.mix = BATCH_AUGMENTS.build(mix) if mix else None
+        self.keep_clean, self.gpu_precision = keep_clean, gpu_precision
+        if mix and not keep_clean and any(isinstance(module, MutualLoss) for module in self.modules()):
+            raise UserError("Mutual learning runs on the clean batch. Set model.keep_clean=True.")
+        if freeze_backbone:
+            for name, parameter in self.named_parameters():
+                parameter.requires_grad_(parameter.requires_grad and name.startswith("head."))
+        if channels_last:
+            self.backbone.to(memory_format=torch.channels_last)
+
+    def extract_feat(self, inputs: Tensor, stage: str = "neck") -> Any:
+        mixed = self.training and self.gpu_precision == "bf16" and inputs.is_cuda and stage == "neck"
+        if not mixed or not torch.cuda.is_bf16_supported(including_emulation=False):
+            return super().extract_feat(inputs, stage)
+        with torch.autocast("cuda", torch.bfloat16):
+            return tuple(feat.float() for feat in super().extract_feat(inputs))
+
+    def loss(self, inputs: Tensor, data_samples: Samples) -> dict[str, Tensor]:
+        target = batch_targets(data_samples)
+        with single_values_pass(self) if len(inputs) == 1 else nullcontext():
+            losses = self.clean_losses(inputs, target) if self.keep_clean or self.mix is None else {}
+            if self.mix is not None:
+                mixed, mixed_target = self.mix(inputs, as_distribution(target, self.head.num_classes))
+                losses["loss_mix"] = self.head.loss_module(self.head(self.extract_feat(mixed)), mixed_target)
+        return losses
+
+    def clean_losses(self, inputs: Tensor, target: Tensor) -> dict[str, Tensor]:
+        feats = self.extract_feat(inputs)
+        if isinstance(self.head, RMLHead):
+            return self.head.loss(feats, target)
+        if type(self.head).loss is not ClsHead.loss or type(self.head)._get_loss is not ClsHead._get_loss:
+            return self.head.loss(feats, as_samples(target))  # a head that computes its loss in its own way
+        return dict(loss_cls=self.head.loss_module(self.head(feats), target))
+
+    def predict(self, inputs: Tensor, data_samples: Samples | None = None, **kwargs: Any) -> list[Any]:
+        if not isinstance(data_samples, Tensor):
+            return super().predict(inputs, data_samples, **kwargs)
+        # Metrics get dictionaries in the end, and building a DataSample costs more than a small network does.
+        scores = self.head(self.extract_feat(inputs)).float().softmax(1).cpu()
+        rows = zip(scores, scores.argmax(1, keepdim=True), data_samples.cpu()[:, None], strict=True)
+        return [dict(pred_score=score, pred_label=guess, gt_label=label) for score, guess, label in rows]

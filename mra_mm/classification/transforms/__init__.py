@@ -1,0 +1,1 @@
+"""Loading an image, and augmenting whole batches."""

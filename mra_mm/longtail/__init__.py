@@ -1,0 +1,1 @@
+"""Class counts, frequency groups, thresholds and samplers."""

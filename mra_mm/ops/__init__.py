@@ -1,0 +1,1 @@
+"""Exact, faster forms of stock operations."""
