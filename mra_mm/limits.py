@@ -7,6 +7,7 @@ from mra_mm.errors import UserError
 
 MAX_CLASSES = 100_000
 MAX_FILE_BYTES = 32 * 2**30
+MAX_UNPACKED_BYTES = 4 * 2**30  # of a .json.gz file
 MAX_IMAGE_SIDE = 32_768
 MAX_PIXELS = 178_956_970  # Pillow's own limit: 537 MB decoded
 

@@ -18,7 +18,7 @@ model = dict(
 
 train_pipeline = [
     dict(type="LoadImageFromFile"),
-    dict(type="LoadInstances", with_mask=True),
+    dict(type="LoadInstances", with_mask=True, keep_boxes=True),
     dict(type="LinearColorJitter"),
     dict(type="RandomView", short_sides=(288, 320), max_long_side=448),
     dict(type="PackDetInputs"),

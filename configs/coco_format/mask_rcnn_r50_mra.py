@@ -2,6 +2,7 @@
 _base_ = "../lvis/mask_rcnn_r50_mra.py"
 
 model = dict(roi_head=dict(bbox_head=dict(num_classes=80), mask_head=dict(num_classes=80)))
+_base_.train_dataloader.dataset.pipeline[1].keep_boxes = True  # an object without a mask still trains the boxes
 
 
 def _split(name):

@@ -1,22 +1,24 @@
 """What shared code may ask about an mmpretrain classifier."""
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from mmengine.config import Config
 from mmengine.dataset import Compose
 from mmengine.registry import DefaultScope
-from mmpretrain.registry import METRICS, MODELS
+from mmpretrain.registry import DATASETS, METRICS, MODELS
 from torch import Tensor, nn
 
 from mra_mm.engine.declarations import Entry, declared_here, inference_parameters
 from mra_mm.engine.predictor import loaded
-from mra_mm.engine.task import Task, metrics_of, plain_loader
+from mra_mm.engine.read_pixels import take_reading
+from mra_mm.engine.task import Task, metrics_of, plain_entry, plain_loader
 from mra_mm.formats.split import Split
 from mra_mm.longtail.groups import SHOT_GROUPS, SHOT_THRESHOLDS
 
+from .datasets.from_files import LabelledImages
 from .metrics.shot_group_metric import ShotGroupMetric
 from .predictor import ClassPredictor
 
@@ -62,8 +64,7 @@ class ClassificationTask(Task):
 
     def score_on(self, cfg: Config, split: Split, classes: Sequence[str]) -> None:
         steps = self.image_steps(cfg)
-        dataset: Entry = dict(type="LabelledImages", source=str(split.source), images=str(split.root))
-        dataset["classes"] = list(classes)
+        dataset = dict(plain_entry(split.dataset_arguments()), type="LabelledImages", classes=list(classes))
         dataset["pipeline"] = [dict(type="LoadImageFromFile"), *steps]
         batch_size = cfg.test_dataloader.get("batch_size", self.predictor.batch_size)
         # Padding images to one size would change their scores.
@@ -73,12 +74,19 @@ class ClassificationTask(Task):
         ours = any(METRICS.get(each["type"]) is ShotGroupMetric for each in metrics)
         cfg.test_evaluator = metrics if ours else [*metrics, dict(type=self.metric)]
 
+    def keep_classes(self, loader: Entry, classes: Callable[[], Sequence[str]]) -> None:
+        dataset = loader["dataset"]
+        while isinstance(dataset, dict) and "dataset" in dataset:
+            dataset = dataset["dataset"]
+        if isinstance(dataset, dict) and DATASETS.get(str(dataset.get("type"))) is LabelledImages:
+            dataset["trained_classes"] = list(classes())
+
     def drawing_hook(self, folder: str | None) -> Entry:
         return dict(type="VisualizationHook", enable=True, out_dir=folder)
 
     def _give_one_size(self, steps: list[Entry]) -> bool:
         with DefaultScope.overwrite_default_scope(self.scope):
-            pipeline = Compose(steps)
+            pipeline = Compose(take_reading(Compose(steps).transforms)[1])
         probes = (np.zeros((*size, 3), np.uint8) for size in ((30, 50), (4000, 2000)))
         return len({pipeline(loaded(probe))["inputs"].shape for probe in probes}) == 1
 

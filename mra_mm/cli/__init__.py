@@ -18,7 +18,7 @@ COMMANDS = {
     "predict": "run a trained model on images, to JSON and pictures",
     "export": "write a trained model's config and weights for inference",
     "demo": "train small models on generated data, with no download",
-    "evaluate": "score a results file against LVIS or COCO annotations",
+    "evaluate": "score a results file against a detection set",
 }
 
 

@@ -16,6 +16,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--force", action="store_true", help="replace the files of an earlier init")
     parser.add_argument("--minutes", type=float, default=10, help="training time to aim at on a CPU (default: 10)")
     parser.add_argument("--method", choices=PASSES, help="for a classifier (default: balanced-softmax)")
+    parser.add_argument(
+        "--mirror", action="store_true", help="train on mirrored images too, if left and right are alike"
+    )
     parser.add_argument("--val-fraction", type=float, default=0.2, help="to hold out, if there is no validation set")
     parser.add_argument("--seed", type=int, default=0, help="of that choice (default: 0)")
 

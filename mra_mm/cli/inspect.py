@@ -22,12 +22,21 @@ def add_data_arguments(parser: argparse.ArgumentParser) -> None:
         "data",
         type=Path,
         metavar="DATA",
-        help="class folders, a `path label` list, a CSV file, a COCO or LVIS file, or a folder that holds such sets",
+        help="class folders, a list or table, a COCO, LVIS, YOLO or VOC set, or a folder that holds such sets",
     )
     parser.add_argument("--val", type=Path, metavar="DATA", help="the validation set (default: look for one in DATA)")
-    parser.add_argument("--images", type=Path, metavar="DIR", help="where a file's image names start (default: look)")
-    parser.add_argument("--val-images", type=Path, metavar="DIR", help="the same for the validation set")
+    add_reading_arguments(parser)
+    parser.add_argument("--val-images", type=Path, metavar="DIR", help="--images for the validation set")
+    parser.add_argument("--group-by", metavar="COLUMN", help="rows that share its value stay on one side of a split")
     parser.add_argument("--quick", action="store_true", help="do not open the images to find corrupt ones and copies")
+
+
+def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--images", type=Path, metavar="DIR", help="where a file's image names start (default: look)")
+    parser.add_argument(
+        "--format", help="where DATA reads in two ways: folders, labels, inaturalist, coco, yolo, voc or boxes"
+    )
+    parser.add_argument("--label-column", metavar="NAME", help="the heading of a table's column of classes")
 
 
 def run(as_json: bool, **arguments: Any) -> None:

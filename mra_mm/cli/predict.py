@@ -25,4 +25,4 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
 def run(**arguments: Any) -> None:
     records = mra_mm.predict(**arguments, echo=print)
     if errors := [record["error"] for record in records if "error" in record]:
-        raise UserError("\n".join([f"{len(errors)} of {len(records)} images could not be read.", *errors[:10]]))
+        raise UserError("\n".join([f"{len(errors)} of {len(records)} images could not be read.", *errors]))

@@ -7,6 +7,7 @@ from typing import Any
 import mra_mm
 from mra_mm.arguments import silent
 
+from .inspect import add_reading_arguments
 from .launch import add_shared_arguments, job
 from .output import add_json_argument
 
@@ -19,7 +20,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="DATA",
         help="labelled data that inspect reads (default: the run's own test set); after a config, its checkpoint",
     )
-    parser.add_argument("--images", metavar="DIR", help="where the image names of DATA start (default: look)")
+    parser.add_argument("--part", choices=("train", "val", "test"), help="of DATA (default: test, or else val)")
+    add_reading_arguments(parser)
     parser.add_argument("--config", help="the model's config (default: the one beside the checkpoint)")
     add_json_argument(parser, "print one JSON object of the metric's keys, in its units")
     add_shared_arguments(parser)

@@ -27,7 +27,10 @@ PRIVATE_NAMES = {
         "mmengine.optim:OptimWrapper": "_accumulative_counts",
         "mmengine.runner:CheckpointLoader": "_schemes",
         "mmengine.runner:EpochBasedTrainLoop": "_iter",
-        "mmengine.runner:Runner": "_load_from _randomness_cfg _resume _train_dataloader _train_loop _val_loop",
+        "mmengine.runner:Runner": (
+            "_has_loaded _load_from _randomness_cfg _resume _test_dataloader _train_dataloader _train_loop "
+            "_val_dataloader _val_loop"
+        ),
         "mmengine.runner:checkpoint": "load_from_http",
         "mmengine.utils:ManagerMixin": "_instance_dict",
         "torch:Tensor": "_version",

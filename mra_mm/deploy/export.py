@@ -5,6 +5,8 @@ from typing import Any
 
 import torch
 from mmengine.config import Config
+from mmengine.dataset import Compose
+from mmengine.registry import DefaultScope
 from torch import nn
 
 from mra_mm.arguments import Echo, PathLike, silent
@@ -44,7 +46,9 @@ def export(
         trained = open_trained(run, config)
         model_cfg, state = trained.task.exported(trained.cfg.model.to_dict(), trained.build(), stock)
         model = trained.task.build(model_cfg)
-    if (ours := _our_modules(model)) and stock:
+        with DefaultScope.overwrite_default_scope(trained.task.scope):
+            steps = Compose(trained.task.image_steps(trained.cfg)).transforms
+    if (ours := _our_parts([*model.modules(), *steps])) and stock:
         raise UserError(f"The stock toolbox has nothing like {', '.join(ours)}. Export without --stock.")
     imports = _imports(trained.cfg, with_ours=bool(ours))
     text = _config(trained, model_cfg, imports).pretty_text
@@ -82,9 +86,9 @@ def _imports(cfg: Config, with_ours: bool) -> list[str]:
     return [PLUG_INS[cfg.default_scope], *others] if with_ours else others
 
 
-def _our_modules(model: nn.Module) -> list[str]:
+def _our_parts(parts: list[Any]) -> list[str]:
     """Name those that are ours, or are built on ours."""
-    classes = {type(module) for module in model.modules()}
+    classes = set(map(type, parts))
     return sorted(cls.__name__ for cls in classes if any(_is_ours(base.__module__) for base in cls.__mro__))
 
 

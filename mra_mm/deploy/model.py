@@ -13,6 +13,7 @@ from tqdm import tqdm
 from mra_mm.arguments import PathLike
 from mra_mm.engine.own_call import own_call
 from mra_mm.engine.predictor import Record, Wanted
+from mra_mm.engine.read_pixels import take_reading
 from mra_mm.errors import UserError, as_user_errors
 from mra_mm.longtail.groups import group_indices
 
@@ -52,8 +53,8 @@ class Model:
             for label, name in enumerate(trained.names)
         ]
         with DefaultScope.overwrite_default_scope(task.scope):
-            pipeline = Compose(task.image_steps(trained.cfg))
-        self._predictor = task.predictor(self.module, pipeline, self.classes, counts.ids if counts else None)
+            self._reading, steps = take_reading(Compose(task.image_steps(trained.cfg)).transforms)
+        self._predictor = task.predictor(self.module, Compose(steps), self.classes, counts.ids if counts else None)
 
     @as_user_errors()
     def predict(
@@ -68,7 +69,7 @@ class Model:
             bgr: The arrays are in OpenCV's order of colours, not RGB.
         """
         wanted = checked_wanted(top, min_score)
-        return [record for record, _, _ in self.results(single_images(images), wanted, bgr)]
+        return [record for record, _, _ in self.results(single_images(images, self._reading), wanted, bgr)]
 
     def results(
         self, images: Iterable[Single], wanted: Wanted, bgr: bool = False
@@ -77,7 +78,7 @@ class Model:
 
         def read(image: Single) -> np.ndarray | str:
             try:
-                return decode(image, bgr)
+                return decode(image, bgr, self._reading)
             except UserError as error:
                 return str(error)
 

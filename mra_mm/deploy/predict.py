@@ -8,7 +8,7 @@ from pathlib import Path
 from mra_mm.arguments import Echo, PathLike, silent
 from mra_mm.engine.predictor import Record
 from mra_mm.errors import UserError, as_user_errors
-from mra_mm.formats.image_files import is_image
+from mra_mm.formats.image_files import HEIC_SUFFIXES, IMAGE_SUFFIXES
 from mra_mm.publishing import publish_text
 
 from .inputs import files_of
@@ -16,6 +16,7 @@ from .model import checked_wanted, load
 from .pictures import draw
 
 RESULTS_FILE, PICTURES_FOLDER = "predictions.json", "pictures"
+QUICK_TO_WRITE = tuple(each for each in IMAGE_SUFFIXES if each not in (".avif", *HEIC_SUFFIXES))
 
 
 @as_user_errors()
@@ -62,4 +63,7 @@ def find_inputs(inputs: Sequence[Path], out: Path) -> dict[str, Path]:
         raise UserError(f"The only images are those in {pictures}, where the pictures go. Choose another --out.")
     top = os.path.commonpath([os.path.dirname(full) for full in found])
     names = {path: os.path.relpath(full, top) for full, path in found.items()}
-    return {path: Path(pictures, name if is_image(name) else f"{name}.jpg") for path, name in names.items()}
+    return {
+        path: Path(pictures, name if name.lower().endswith(QUICK_TO_WRITE) else f"{name}.jpg")
+        for path, name in names.items()
+    }

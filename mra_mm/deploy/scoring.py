@@ -14,7 +14,8 @@ from mra_mm.engine.own_call import own_call
 from mra_mm.engine.score_text import score_text
 from mra_mm.engine.task import metrics_of, task_of
 from mra_mm.errors import UserError, as_user_errors
-from mra_mm.formats.split import Split, read_scored_part
+from mra_mm.formats.data_set import read_scored_part
+from mra_mm.formats.split import Split
 from mra_mm.longtail.counts import require_same_classes
 from mra_mm.runs.folder import CONFIG_SUFFIXES, TESTS_FOLDER
 from mra_mm.runs.logs import starts
@@ -27,7 +28,10 @@ def test(
     run: PathLike,
     data: PathLike | None = None,
     *,
+    part: str | None = None,
     images: PathLike | None = None,
+    format: str | None = None,
+    label_column: str | None = None,
     config: PathLike | None = None,
     work_dir: PathLike | None = None,
     options: Options | None = None,
@@ -46,7 +50,8 @@ def test(
     Args:
         run: A run's folder, an exported folder or a checkpoint.
         data: Labelled data that `inspect` reads. By default the run's own test set.
-        images: The folder that the data's image names start from. By default it is looked for.
+        part: "test", "val" or "train". By default the first of those that the data has.
+        images, format, label_column: How to read the data, as for `inspect`.
         config: The model's config. By default the one beside the checkpoint.
         work_dir: Where the log and each class's score go.
         options: Entries that override the config's, by dotted key.
@@ -55,17 +60,20 @@ def test(
         tta: Use the config's `tta_model` and `tta_pipeline`.
         launcher: What started this process as one of several ranks: "pytorch", "slurm" or "mpi".
     """
+    about_data = part or images or format or label_column
     with own_call():
         if Path(run).suffix in CONFIG_SUFFIXES and not Path(run).is_dir():
-            if data is None or images or config:
-                raise UserError(f"{run} is a config, so give its checkpoint next, and neither --images nor --config.")
+            if data is None or about_data or config:
+                raise UserError(f"{run} is a config, so give its checkpoint next, and no option about other data.")
             cfg = load_config(run, options)
             cfg.load_from = os.fspath(data)
         else:
-            if images and data is None:
-                raise UserError("--images says where the images of DATA are, so give DATA too.")
-            split = None if data is None else read_scored_part(Path(data), optional_path(images))
-            cfg = _config_of(open_trained(run, config, options), split)
+            if about_data and data is None:
+                raise UserError("--part, --images, --format and --label-column say how to read DATA, so give DATA too.")
+            trained, split = open_trained(run, config, options), None
+            if data is not None:
+                split = read_scored_part(Path(data), part, optional_path(images), format, label_column, trained.names)
+            cfg = _config_of(trained, split)
         cfg.update(launcher=launcher, work_dir=os.fspath(work_dir or cfg.work_dir))
         _add_outputs(cfg, out, show, show_dir, wait_time)
         if tta:

@@ -8,7 +8,7 @@ from mmengine.config import Config
 from torch import Tensor, nn
 
 from mra_mm.engine.declarations import Entry, rewrite
-from mra_mm.engine.task import Task, metrics_of, plain_loader
+from mra_mm.engine.task import Task, metrics_of, plain_entry, plain_loader
 from mra_mm.formats.split import Split
 from mra_mm.longtail.groups import LVIS_GROUPS, LVIS_THRESHOLDS
 
@@ -47,8 +47,7 @@ class DetectionTask(Task):
 
     def score_on(self, cfg: Config, split: Split, classes: Sequence[str]) -> None:
         """The metric matches the file's classes to the checkpoint's."""
-        dataset: Entry = dict(type="LongTailDetDataset", ann_file=str(split.source), test_mode=True)
-        dataset["data_prefix"] = dict(img=str(split.root))
+        dataset = dict(plain_entry(split.dataset_arguments()), type="LongTailDetDataset", test_mode=True)
         dataset["pipeline"] = [dict(type="LoadImageFromFile"), *self.image_steps(cfg)]
         cfg.test_dataloader = plain_loader(cfg, dataset, cfg.test_dataloader.get("batch_size", 1))
         ours = [each for each in metrics_of(cfg) if METRICS.get(each["type"]) is LVISGroupMetric]

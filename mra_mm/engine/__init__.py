@@ -12,6 +12,7 @@ from .counts_hook import ClassCountsHook
 from .format_hook import PlainCheckpointHook
 from .graph_loop import GraphTrainLoop
 from .iter_loop import ResumableIterLoop
+from .read_pixels import ReadPixels
 from .runner import LongTailRunner
 from .seed_hook import StepSeedHook
 from .stages import test, train
@@ -21,6 +22,7 @@ __all__ = [
     "GraphTrainLoop",
     "LongTailRunner",
     "PlainCheckpointHook",
+    "ReadPixels",
     "ResumableIterLoop",
     "StepSeedHook",
     "load_config",

@@ -2,6 +2,8 @@
 
 import logging
 import uuid
+from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +20,7 @@ from mra_mm.compat.checkpoints import safe_loading
 from mra_mm.compat.gloo import start_gloo
 from mra_mm.errors import UserError
 from mra_mm.publishing import publishing
+from mra_mm.runs.checkpoints import stored_counts
 from mra_mm.runs.folder import last_checkpoint
 
 from .checkpoint_hook import SafeCheckpointHook
@@ -28,6 +31,7 @@ from .format_hook import PlainCheckpointHook
 from .missing_weights import loaded_whole
 from .schedule import stretch, stretch_loop, stretch_schedulers
 from .seed_hook import StepSeedHook
+from .task import task_of_runner
 
 # Hundreds of lines at each start. The log file keeps them.
 FILE_ONLY_MESSAGES = ("\n-----", "Config:", "Hooks will be executed", "paramwise_options")
@@ -115,15 +119,19 @@ class LongTailRunner(Runner):
         self._fine_tunes = not self._resume
         if self._resume:
             self._adopt_resumed_run()
+        if self._resume or self.cfg.get("is_stage2"):
+            self._keep_classes()
         self._scale_schedule()
         return super().train()
 
     @safe_loading()
     def val(self) -> dict[str, Any]:
+        self._keep_classes()
         return super().val()
 
     @safe_loading()
     def test(self) -> dict[str, Any]:
+        self._keep_classes()
         return super().test()
 
     @safe_loading()
@@ -147,6 +155,19 @@ class LongTailRunner(Runner):
             raise UserError(
                 f"Cannot write {final}: {error.strerror}. The earlier checkpoints are whole, so --resume goes on."
             ) from error
+
+    def _keep_classes(self) -> None:
+        """A stored run keeps the class names that it was trained with, however its files are read today."""
+
+        @cache
+        def classes() -> Sequence[str]:
+            counts = stored_counts(CheckpointLoader.load_checkpoint(self._load_from, map_location="cpu"))
+            return counts.names if counts else ()
+
+        if self._load_from and not self._has_loaded and (task := task_of_runner(self)):
+            for loader in (self._train_dataloader, self._val_dataloader, self._test_dataloader):
+                if isinstance(loader, dict):
+                    task.keep_classes(loader, classes)
 
     def _total_batch(self) -> int:
         loader = self._train_dataloader

@@ -2,9 +2,10 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from operator import attrgetter
+from pathlib import Path
 from typing import Any, ClassVar
 
 from mmengine.config import Config, ConfigDict
@@ -67,6 +68,9 @@ class Task(ABC):
     @abstractmethod
     def drawing_hook(self, folder: str | None) -> Entry:
         """Return the toolbox's hook that draws a test's predictions."""
+
+    def keep_classes(self, loader: Entry, classes: Callable[[], Sequence[str]]) -> None:  # noqa: B027
+        """Make a loader's config spell its classes as the checkpoint does, where its files leave that open."""
 
     def find_class(self, name: str) -> Any:
         return next(filter(None, (registry.get(name) for registry in self.registries)), None)
@@ -131,6 +135,14 @@ def metrics_of(cfg: Config) -> list[Entry]:
     """Return the configs of the test's metrics."""
     metrics = cfg.get("test_evaluator") or []
     return [metrics] if isinstance(metrics, dict) else list(metrics)
+
+
+def plain_entry(arguments: Entry) -> Entry:
+    """Return arguments with their paths as text, which a config can hold."""
+    return {
+        key: plain_entry(value) if isinstance(value, dict) else str(value) if isinstance(value, Path) else value
+        for key, value in arguments.items()
+    }
 
 
 def plain_loader(cfg: Config, dataset: Entry, batch_size: int) -> Entry:

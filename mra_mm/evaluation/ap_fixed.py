@@ -11,22 +11,33 @@ import hotcoco
 import numpy as np
 
 from mra_mm.errors import UserError
-from mra_mm.evaluation.average_precision import NO_CAP, Scorer, Scores, Shapes
+from mra_mm.evaluation.average_precision import LVIS_MAX_PER_IMAGE, NO_CAP, Scorer, Scores, Shapes
 from mra_mm.formats.annotations import Annotations
-from mra_mm.formats.coco import group_by
+from mra_mm.ops.ranges import group_by
 
 MAX_PER_CLASS = 10_000
 _CANDIDATE = np.dtype([("image", np.int32), ("label", np.int32), ("score", np.float64)])
 
 
-def make_scorer(annotations: Annotations, iou_type: str, max_per_class: int | None) -> Scorer:
-    """Return the scorer of AP-fixed, or with None that of the usual AP."""
-    return Scorer(annotations, iou_type) if max_per_class is None else FixedScorer(annotations, iou_type, max_per_class)
+def make_scorer(
+    annotations: Annotations, iou_type: str, max_per_class: int | None, max_detections: int | None = None
+) -> Scorer:
+    """Return the scorer of AP-fixed, or without `max_per_class` that of the usual AP."""
+    check_caps(max_per_class, max_detections)
+    if max_per_class is not None:
+        return FixedScorer(annotations, iou_type, max_per_class)
+    if annotations.federated and (max_detections or 0) > LVIS_MAX_PER_IMAGE:  # past what hotcoco's stream takes
+        return FixedScorer(annotations, iou_type, NO_CAP, max_detections or 0)
+    return Scorer(annotations, iou_type, max_detections)
 
 
-def check_max_per_class(max_per_class: int | None) -> None:
+def check_caps(max_per_class: int | None, max_detections: int | None) -> None:
     if max_per_class is not None and (type(max_per_class) is not int or max_per_class < 1):
         raise UserError(f"AP-fixed keeps a positive number of detections a class, such as 10000, not {max_per_class}.")
+    if max_detections is not None and (type(max_detections) is not int or not 0 < max_detections <= NO_CAP):
+        raise UserError(f"The cap on detections is a positive number, such as 1000, not {max_detections}.")
+    if max_per_class and max_detections:
+        raise UserError("AP-fixed has no cap on an image's detections. Leave out one of the two.")
 
 
 class FixedScorer(Scorer):
@@ -35,10 +46,11 @@ class FixedScorer(Scorer):
     The others only compete for places, so their scores alone are kept, and only while they are among the best.
     """
 
-    def __init__(self, annotations: Annotations, iou_type: str, max_per_class: int = MAX_PER_CLASS) -> None:
-        check_max_per_class(max_per_class)
+    def __init__(
+        self, annotations: Annotations, iou_type: str, max_per_class: int = MAX_PER_CLASS, per_image: int = NO_CAP
+    ) -> None:
         super().__init__(annotations, iou_type)
-        self.max_per_class = max_per_class
+        self.max_per_class, self._image_cap = max_per_class, per_image
         self._held: dict[int, tuple[np.ndarray, np.ndarray, Any]] = {}
         self._candidates, self._num_candidates = [np.zeros(0, _CANDIDATE)], 0
         self._cuts = np.full(len(annotations.names), -np.inf)
@@ -51,7 +63,7 @@ class FixedScorer(Scorer):
         shapes: Shapes,
         everything: tuple[np.ndarray, np.ndarray] | None = None,
     ) -> None:
-        keep = self._scored(image, labels, scores, NO_CAP)
+        keep = self._scored(image, labels, scores, self._image_cap)
         self._held[image] = labels[keep], scores[keep], shapes(keep)
         labels, scores = everything or (labels, scores)
         rivals = (labels >= 0) & (scores >= self._cuts[labels])

@@ -12,6 +12,7 @@ import numpy as np
 
 from mra_mm.errors import UserError
 from mra_mm.formats.annotations import Annotations
+from mra_mm.formats.records import NOT_SCORED_AREA
 from mra_mm.formats.segmentations import to_rle
 from mra_mm.longtail.groups import LVIS_GROUPS
 
@@ -40,7 +41,10 @@ class Scores:
 
 def per_class_records(annotations: Annotations, groups: np.ndarray, scores: dict[str, Scores]) -> list[dict[str, Any]]:
     """Return each class's ``id``, ``name``, ``group`` and AP for each IoU type, with None where it has no value."""
-    ids, group_names = annotations.category_ids.tolist(), dict(zip(GROUP_KEYS, LVIS_GROUPS, strict=True))
+    ids, group_names = (
+        list(map(annotations.category_keys.own, range(len(annotations.names)))),
+        dict(zip(GROUP_KEYS, LVIS_GROUPS, strict=True)),
+    )
     per_class = {f"{iou_type}_AP": each.per_class.tolist() for iou_type, each in scores.items()}
     return [
         {"id": ids[label], "name": name, "group": group_names.get(groups[label])}
@@ -57,9 +61,29 @@ def check_scorable(annotations: Annotations, iou_type: str) -> None:
         raise UserError(f"{annotations.path} has no masks, so 'segm' cannot be scored. Score 'bbox' only.")
 
 
-def max_per_image(annotations: Annotations) -> int:
-    """Return how many of an image's best detections count. COCO caps each class, not the image."""
-    return LVIS_MAX_PER_IMAGE if annotations.federated else NO_CAP
+def protocol_cap(annotations: Annotations) -> int:
+    """LVIS caps an image's detections, and COCO those of each class in an image."""
+    return LVIS_MAX_PER_IMAGE if annotations.federated else COCO_MAX_PER_CLASS
+
+
+def max_per_image(annotations: Annotations, max_detections: int | None = None) -> int:
+    """Return how many of an image's best detections count. `max_detections` takes the protocol's place."""
+    return max_detections or LVIS_MAX_PER_IMAGE if annotations.federated else NO_CAP
+
+
+def most_under_cap(annotations: Annotations) -> int:
+    """Return the most objects that compete for one cap's places."""
+    images, labels = annotations.instance_labels()
+    rivals = images if annotations.federated else images * len(annotations.names) + labels
+    return int(np.unique(rivals, return_counts=True)[1].max(initial=0))
+
+
+def cap_note(annotations: Annotations, max_detections: int | None, option: str) -> list[str]:
+    """Return a sentence if even perfect detections would not score 1."""
+    most, cap = most_under_cap(annotations), max_detections or protocol_cap(annotations)
+    which = "" if annotations.federated else " of one class"
+    binds = f"The cap of {cap} detections binds: an image has {most} objects{which}, so AP cannot reach 1."
+    return [f"{binds} Raise it with {option}; the scores are then not the protocol's."] if most > cap else []
 
 
 def scored_labels(annotations: Annotations, image: int) -> np.ndarray | None:
@@ -83,13 +107,17 @@ def _truth_rows(annotations: Annotations, image: int) -> np.ndarray:
 class Scorer:
     """Matches one image's detections at a time, and keeps only what the precision curves need."""
 
-    def __init__(self, annotations: Annotations, iou_type: str) -> None:
+    def __init__(self, annotations: Annotations, iou_type: str, max_detections: int | None = None) -> None:
         check_scorable(annotations, iou_type)
         self.annotations, self.iou_type = annotations, iou_type
+        self._cap, self._image_cap = (
+            max_detections or protocol_cap(annotations),
+            max_per_image(annotations, max_detections),
+        )
         # Ties between images go by image id. Ranks keep that order, and suit hotcoco whatever the ids are.
         self._image_ranks = np.argsort(np.argsort(annotations.image_ids))
         params = hotcoco.Params(iou_type)
-        params.max_dets = [LVIS_MAX_PER_IMAGE if annotations.federated else COCO_MAX_PER_CLASS]
+        params.max_dets = [self._cap]
         self._categories = [{"id": label, "name": str(label)} for label in range(len(annotations.names))]
         self._stream = hotcoco.StreamingEval(self._categories, iou_type, annotations.federated, params)
 
@@ -110,7 +138,7 @@ class Scorer:
                 height, or their RLE masks. LVIS scores few of an image's detections, so few masks need encoding.
             everything: The labels and scores from before a model dropped what is not scored. AP-fixed reads them.
         """
-        keep = self._scored(image, labels, scores, max_per_image(self.annotations))
+        keep = self._scored(image, labels, scores, self._image_cap)
         self._stream.update(*self._records(image, labels[keep], scores[keep], shapes(keep)))
 
     def state(self) -> Any:
@@ -156,7 +184,7 @@ class Scorer:
         areas, crowd = annotations.areas[rows], annotations.crowd[rows]
         if annotations.federated:
             # lvis-api has no crowds, and treats an "ignore" annotation like one outside every range of areas.
-            areas, crowd = np.where(annotations.ignore[rows], 1e11, areas), np.zeros_like(crowd)
+            areas, crowd = np.where(annotations.ignore[rows], NOT_SCORED_AREA, areas), np.zeros_like(crowd)
         fields = (rows + 1, annotations.labels[rows], annotations.boxes[rows], areas, crowd.astype(int))
         truth = [
             {"id": id_, "image_id": image_id, "category_id": label, "bbox": box, "area": area, "iscrowd": is_crowd}
@@ -166,6 +194,10 @@ class Scorer:
             size = annotations.size(image)
             for record, row in zip(truth, rows.tolist(), strict=True):
                 mask = annotations.segmentation(row)
+                if not mask and annotations.is_box_only(row):  # neither found nor missed, whatever lies in its box
+                    x, y, width, height = record["bbox"]
+                    mask = [[x, y, x + width, y, x + width, y + height, x, y + height]]
+                    record.update(area=NOT_SCORED_AREA, iscrowd=int(not annotations.federated))
                 record["segmentation"] = mask or to_rle(mask, *size)
         return truth
 

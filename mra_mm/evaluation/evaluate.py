@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,14 @@ import numpy as np
 from mra_mm.arguments import Echo, silent
 from mra_mm.errors import UserError, as_user_errors
 from mra_mm.formats.annotations import Annotations
+from mra_mm.formats.data_set import choose_part
+from mra_mm.formats.sources import read_annotations
 from mra_mm.longtail.groups import LVIS_THRESHOLDS
 
 from .ap_fixed import MAX_PER_CLASS
-from .average_precision import IOU_TYPES, per_class_records
+from .average_precision import IOU_TYPES, cap_note, per_class_records
 from .class_groups import groups_from_file
+from .result_ids import CATEGORY_IDS
 from .results_file import score_results
 from .score_table import class_table, group_table
 
@@ -25,41 +29,50 @@ def evaluate(
     results: Any,
     iou_type: str | None = None,
     *,
+    part: str | None = None,
     train_annotations: Any = None,
     group_thresholds: Sequence[int] | None = None,
     fixed: bool = False,
     max_per_class: int | None = None,
+    max_detections: int | None = None,
+    category_ids: str | None = None,
     per_class: bool = False,
     echo: Echo = silent,
 ) -> dict[str, Any]:
     """Return `AP`, `AP50`, `AP75`, `APs`, `APm`, `APl`, `APr`, `APc` and `APf` as fractions, None for an empty group.
 
     Args:
-        annotations: An LVIS or COCO file, its content as a dictionary, or a `COCO` or `LVIS` object.
-        results: A results file, or its content: a list of dictionaries.
+        annotations: A detection set that `inspect` reads, a COCO file's content, or a `COCO` or `LVIS` object.
+        results: COCO's results, Ultralytics' or those of our `predict`: the file, or its content.
         iou_type: "bbox" or "segm". By default masks, if the annotations have any.
+        part: "val", "test" or "train", where the annotations hold several. By default the first of those.
         train_annotations: The training set, whose counts give the frequency groups. An LVIS file states its own.
         group_thresholds: The most training images of a rare and of a common class. By default 10 and 100.
         fixed: Give AP-fixed, which caps each class over the whole set, and not each image.
         max_per_class: AP-fixed with this cap, in place of 10,000.
+        max_detections: In place of the protocol's cap, which is 300 an image in LVIS and 100 a class and image in COCO.
+        category_ids: How the results number the classes: as the "file" does, or by position, "from-0" or "from-1".
         per_class: Add `classes`, with each one's AP.
     """
     if iou_type not in (None, *IOU_TYPES):
         raise UserError(f"iou_type is 'bbox' or 'segm', not {iou_type!r}.")
     if group_thresholds and train_annotations is None:
         raise UserError("--group-thresholds counts training images, so it needs --train-annotations.")
-    truth = _read(annotations, "the annotations")
+    if category_ids not in (None, *CATEGORY_IDS):
+        raise UserError(f"category_ids is one of {', '.join(CATEGORY_IDS)}, not {category_ids!r}.")
+    truth = _read(annotations, "the annotations", (part,) if part else ("val", "test", "train"))
     if train_annotations is not None:
-        training = _read(train_annotations, "the training annotations")
+        training = _read(train_annotations, "the training annotations", ("train",))
         groups = groups_from_file(truth, training, group_thresholds or LVIS_THRESHOLDS)
     else:
         groups = truth.frequencies if truth.has_groups else np.full(len(truth.names), "")
     iou_type = iou_type or ("segm" if truth.has_mask.any() else "bbox")
-    scores = score_results(
-        truth, results, iou_type, MAX_PER_CLASS if fixed and max_per_class is None else max_per_class
-    )
-    if "" in groups:
-        print("APr, APc and APf need the training set of this file: pass --train-annotations.", file=sys.stderr)
+    max_per_class, notes = MAX_PER_CLASS if fixed and max_per_class is None else max_per_class, list(truth.notes)
+    scores = score_results(truth, results, iou_type, max_per_class, max_detections, category_ids, notes)
+    notes += [] if max_per_class else cap_note(truth, max_detections, "--max-detections")
+    notes += ["APr, APc and APf need the training set of this file: pass --train-annotations."] if "" in groups else []
+    for note in notes:
+        print(note, file=sys.stderr)
     summary: dict[str, Any] = scores.summary(groups)
     table = group_table({f"{iou_type}_{key}": value for key, value in summary.items()})
     if per_class:
@@ -69,7 +82,11 @@ def evaluate(
     return summary
 
 
-def _read(given: Any, name: str) -> Annotations:
-    if isinstance(given, str | os.PathLike):
-        return Annotations.load(os.fspath(given))
-    return Annotations.from_object(getattr(given, "dataset", given), name)
+def _read(given: Any, name: str, parts: tuple[str, ...]) -> Annotations:
+    if not isinstance(given, str | os.PathLike):
+        return Annotations.from_object(getattr(given, "dataset", given), name)
+    if not os.path.isdir(given):
+        return read_annotations(os.fspath(given), *parts)
+    if (source := choose_part(Path(given), parts)).task != "detection":
+        raise UserError(f"{source} has no boxes. Score a classifier with mra-mm test.")
+    return source.annotations()

@@ -1,40 +1,46 @@
 """Matching a training set's classes to those of another annotation file."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from mra_mm.errors import UserError
 from mra_mm.formats.annotations import Annotations
-from mra_mm.formats.names import loose_name
+from mra_mm.formats.names import loose_name, whole_number
 
 
 def match_classes(names: Sequence[str], ids: Sequence[int], annotations: Annotations) -> list[int | None]:
-    """Return the category id in ``annotations`` of each training class, or None where the file lacks it.
+    """Return the category id in `annotations` of each training class, or None where the file lacks it.
 
-    Classes match by id. Files that were exported one by one may number the same names differently, though. They
-    match by name if that is unambiguous, and are refused if not.
+    Files that were exported one by one number their classes each in its own way, so classes match by name. The id
+    settles between classes of one name. LVIS has corrected a few names, and there the id decides the rest.
     """
     name_of_id = dict(zip(annotations.category_ids.tolist(), annotations.names, strict=True))
-    id_of_name = {name: id_ for id_, name in name_of_id.items()}
-    moved = [(n, i) for n, i in zip(names, ids, strict=True) if n in id_of_name and name_of_id.get(i) != n]
-    if not moved:
-        _require_shared_names(names, ids, name_of_id, annotations.path)
-        return [id_ if id_ in name_of_id else None for id_ in ids]
-    if len(set(names)) == len(names) and len(id_of_name) == len(name_of_id) and id_of_name.keys() <= set(names):
-        return [id_of_name.get(name) for name in names]
-    name, id_ = moved[0]
-    raise UserError(
-        f"The class {name!r} has id {id_} in the training set but id {id_of_name[name]} in {annotations.path}, and "
-        "the names do not match one to one either. Export both files with one list of categories."
-    )
-
-
-def _require_shared_names(names: Sequence[str], ids: Sequence[int], name_of_id: dict[int, str], path: str) -> None:
-    """Most files number their classes from 1, so ids alone would match any two data sets. A few renamed ones pass."""
-    pairs = [(name, id_) for name, id_ in zip(names, ids, strict=True) if id_ in name_of_id]
-    renamed = [(name, id_) for name, id_ in pairs if loose_name(name) != loose_name(name_of_id[id_])]
-    if 2 * len(renamed) > len(pairs) or not pairs:
-        name, id_ = renamed[0] if renamed else (names[0], ids[0])
+    unused = set(annotations.category_ids[annotations.placeholders].tolist())
+    real = {id_: name for id_, name in name_of_id.items() if id_ not in unused}
+    found: list[int | None] = [id_ if real.get(id_) == name else None for name, id_ in zip(names, ids, strict=True)]
+    for key in (str, _spelling):
+        waiting, free, taken = defaultdict(list), defaultdict(list), set(found)
+        for label in (label for label, id_ in enumerate(found) if id_ is None):
+            waiting[key(names[label])].append(label)
+        for id_ in (id_ for id_ in real if id_ not in taken):
+            free[key(real[id_])].append(id_)
+        for name in waiting.keys() & free.keys():
+            if len(waiting[name]) > 1 or len(free[name]) > 1:
+                raise UserError(
+                    f"Several classes are called {name!r} in the training set or in {annotations.path}, and their ids "
+                    "differ too. Export both files with one list of categories."
+                )
+            found[waiting[name][0]] = free[name][0]
+    if annotations.has_groups and 2 * sum(own == id_ for own, id_ in zip(found, ids, strict=True)) > len(ids):
+        left = real.keys() - set(found)
+        found = [id_ if own is None and id_ in left else own for own, id_ in zip(found, ids, strict=True)]
+    if all(id_ is None for id_ in found):
         raise UserError(
-            f"The model was trained on other classes than those of {path}: id {id_} is {name!r} in the training set, "
-            f"but {name_of_id.get(id_, 'missing')!r} there. Use a file with the training set's list of categories."
+            f"The model was trained on other classes than those of {annotations.path}: {names[0]!r} and the rest are "
+            f"not among {annotations.names[0]!r} and the others there. Use a file with the training set's names."
         )
+    return found
+
+
+def _spelling(name: str) -> str:
+    return loose_name(name) if (number := whole_number(name)) is None else str(number)

@@ -1,193 +1,137 @@
-"""Parsing and checking of COCO and LVIS annotation files, into columns."""
+"""COCO and LVIS annotation files, as the data sets and as labelling tools write them."""
 
-from collections.abc import Sequence
-from itertools import chain
-from operator import attrgetter
-from typing import Annotated, Any, Literal
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
 
 from mra_mm.errors import UserError
-from mra_mm.formats.column_cache import Columns
-from mra_mm.formats.json_files import decode_json, describe
-from mra_mm.formats.segmentations import Coordinate, checked_area, decode_segmentation, to_rle
-from mra_mm.limits import MAX_CLASSES, MAX_IMAGE_SIDE
+from mra_mm.limits import MAX_CLASSES
 
-Id = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
-Box = tuple[Coordinate, Coordinate, Coordinate, Coordinate]
-Side = Annotated[int, msgspec.Meta(ge=1, le=MAX_IMAGE_SIDE)]
-FileName = Annotated[str, msgspec.Meta(max_length=1024)]
-Flag = bool | Annotated[float, msgspec.Meta(ge=0, le=1)] | None
-NO_SEGMENTATION = msgspec.Raw(b"null")
+from .column_cache import Columns
+from .json_files import decode_json
+from .names import loose_name
+from .records import NO_SEGMENTATION, Category, ImageRecord, ObjectRecord, to_columns
+from .segmentations import decode_segmentation
 
-
-class _Category(msgspec.Struct):
-    id: Id
-    name: str | int
-    frequency: Literal["r", "c", "f"] | None = None
-
-
-class _Image(msgspec.Struct, gc=False):
-    id: Id
-    width: Side
-    height: Side
-    file_name: FileName | None = None
-    coco_url: FileName | None = None
-    neg_category_ids: list[Id] | None = None
-    not_exhaustive_category_ids: list[Id] | None = None
-
-
-class _Annotation(msgspec.Struct, gc=False):
-    image_id: Id
-    category_id: Id
-    bbox: Box
-    id: Id | None = None
-    area: Annotated[float, msgspec.Meta(ge=-1e10, le=1e10)] | None = None
-    iscrowd: Flag = False
-    ignore: Flag = False
-    # Kept as text: exact, and a fraction of the memory that Python floats would take.
-    segmentation: msgspec.Raw = NO_SEGMENTATION
+Measure = Callable[[list[str]], list[tuple[int, int]]]
 
 
 class _File(msgspec.Struct):
-    images: list[_Image]
-    categories: Annotated[list[_Category], msgspec.Meta(max_length=MAX_CLASSES)]
-    annotations: list[_Annotation] = []  # test sets have none
+    images: list[ImageRecord]
+    categories: Annotated[list[Category], msgspec.Meta(max_length=MAX_CLASSES)]
+    annotations: list[ObjectRecord] = []  # test sets have none
 
 
-def parse_annotations(data: bytes, path: str) -> Columns:
-    """Check a file's content and return the columns that ``Annotations`` documents."""
+def parse_annotations(data: bytes, path: str, measure: Measure | None = None) -> Columns:
+    """Check a file's content and return the columns that `Annotations` documents.
+
+    `measure` returns the width and height of the named images, for those whose records lack them.
+    """
     file = decode_json(data, _File, path, "Mend it: the file must follow the COCO or LVIS annotation format.")
-    for section in ("images", "categories"):
-        if not getattr(file, section):
-            raise UserError(f"{path}: the list '{section}' is empty. Export the data set again with its {section}.")
-    columns = _category_columns(file.categories, path)
-    columns |= _image_columns(file.images, columns["category_ids"], path)
-    return columns | _annotation_columns(file.annotations, columns, path)
+    images, categories = _without_repeats(file.images), _without_repeats(file.categories)
+    for image in images:
+        # LVIS v1 has only the URL, whose last folder says whether the image lies in train2017 or val2017.
+        image.file_name = (image.file_name or "/".join((image.coco_url or "").split("/")[-2:])).replace("\\", "/")
+    _fill_sizes(images, path, measure)
+    columns = to_columns(images, categories, file.annotations, path, _unmark_painted_masks(file.annotations, path))
+    _refuse_corners(columns, path)
+    _refuse_fractional_polygons(file.annotations, path)
+    return columns | dict(placeholders=_placeholders(categories, columns))
 
 
-def column(records: Sequence[Any], field: str, dtype: Any) -> np.ndarray:
-    """Collect one field of all records. None becomes NaN or False."""
-    return np.array(list(map(attrgetter(field), records)), dtype)
+def _without_repeats(records: list[Any]) -> list[Any]:
+    """Merged files list a record twice. Two different records with one id are refused later."""
+    first: dict[Any, Any] = {}
+    return [each for each in records if (own := first.setdefault(each.id, each)) is each or own != each]
 
 
-def positions(ids: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """Return the position in ``ids`` (unique, not empty) of each wanted id, or -1."""
-    order = np.argsort(ids)
-    found = order[np.searchsorted(ids, wanted, sorter=order).clip(max=len(ids) - 1)]
-    return np.where(ids[found] == wanted, found, -1)
+def _fill_sizes(images: list[ImageRecord], path: str, measure: Measure | None) -> None:
+    """Label Studio and VIA leave out the size of an image that was never opened."""
+    if not (rows := [row for row, each in enumerate(images) if min(each.width or 0, each.height or 0) < 1]):
+        return
+    problem = f"{path}: images[{rows[0]}].width or height is missing"
+    if measure is None:
+        raise UserError(f"{problem}. Add it.")
+    try:
+        sizes = measure([images[row].file_name or "" for row in rows])
+    except UserError as error:
+        raise UserError(f"{problem}, and the image cannot be measured. {error}") from None
+    for row, size in zip(rows, sizes, strict=True):
+        images[row].width, images[row].height = size
 
 
-def group_by(keys: np.ndarray, num_keys: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return the stable order that sorts ``keys``, and the ``num_keys + 1`` bounds of each key's rows in it."""
-    return np.argsort(keys, kind="stable"), _bounds(np.bincount(keys, minlength=num_keys))
+def _unmark_painted_masks(objects: list[ObjectRecord], path: str) -> list[str]:
+    """CVAT sets `iscrowd` on each mask that was painted with a brush, only because it is an RLE.
+
+    Its files give each object `attributes`. Without that mark, real crowds are told by being few, or by lying beside
+    single objects of their class.
+    """
+    crowds = [each for each in objects if each.iscrowd]
+    if not crowds or any(bool(each.iscrowd) != bytes(each.segmentation).startswith(b"{") for each in objects):
+        return []
+    singles = {(each.image_id, each.category_id) for each in objects if not each.iscrowd}
+    alone = sum((each.image_id, each.category_id) not in singles for each in crowds)
+    many = len(crowds) > 2 and (
+        2 * len(crowds) > len(objects) or (4 * alone >= len(objects) and 2 * alone > len(crowds))
+    )
+    if not (many or all(each.attributes != NO_SEGMENTATION for each in crowds)):
+        return []
+    for each in crowds:
+        each.iscrowd = False
+    return [f"{len(crowds):,} masks of {path} are marked as crowds, as CVAT marks painted ones. They count as objects."]
 
 
-def _bounds(lengths: Any) -> np.ndarray:
-    return np.concatenate([[0], np.cumsum(lengths)]).astype(np.int64)
-
-
-def _check_unique(ids: Sequence[int | None], section: str, path: str) -> None:
-    first: dict[int | None, int] = {}
-    for row, id_ in enumerate(ids):
-        if first.setdefault(id_, row) != row and id_ is not None:
-            raise UserError(
-                f"{path}: {section}[{first[id_]}] and {section}[{row}] both have id {id_}. Give each its own id."
-            )
-
-
-def _category_columns(categories: list[_Category], path: str) -> Columns:
-    file_order = [category.id for category in categories]
-    _check_unique(file_order, "categories", path)
-    categories = sorted(categories, key=attrgetter("id"))
-    names = msgspec.json.encode([str(category.name) for category in categories])
-    return {
-        "category_ids": column(categories, "id", np.int64),
-        "category_ids_in_file_order": np.array(file_order, np.int64),
-        "names_json": np.frombuffer(names, np.uint8),
-        "frequencies": np.array([category.frequency or "" for category in categories], "U1"),
-    }
-
-
-def _image_columns(images: list[_Image], category_ids: np.ndarray, path: str) -> Columns:
-    _check_unique([image.id for image in images], "images", path)
-    columns = {
-        "image_ids": column(images, "id", np.int64),
-        "heights": column(images, "height", np.int64),
-        "widths": column(images, "width", np.int64),
-        "file_names": np.array([_file_name(image).encode() for image in images]),
-        "federated": np.array([any(image.neg_category_ids is not None for image in images)]),
-    }
-    for name, field in (("negative", "neg_category_ids"), ("not_exhaustive", "not_exhaustive_category_ids")):
-        lists = [getattr(image, field) or () for image in images]
-        ids = np.fromiter(chain.from_iterable(lists), np.int64)
-        labels, bounds = positions(category_ids, ids), _bounds([len(each) for each in lists])
-        # A file cut down to fewer classes often keeps these lists whole. An unlisted class cannot affect a score.
-        columns[f"{name}_labels"] = labels[labels >= 0]
-        columns[f"{name}_bounds"] = _bounds(labels >= 0)[bounds]
-    return columns
-
-
-def _file_name(image: _Image) -> str:
-    if image.file_name:
-        return image.file_name.replace("\\", "/")
-    # LVIS v1 has only the URL, whose last folder says whether the image lies in train2017 or val2017.
-    return "/".join((image.coco_url or "").split("/")[-2:])
-
-
-def _annotation_columns(annotations: list[_Annotation], columns: Columns, path: str) -> Columns:
-    _check_unique([annotation.id for annotation in annotations], "annotations", path)
-    images = _references(annotations, "image_id", columns["image_ids"], "images", path)
-    labels = _references(annotations, "category_id", columns["category_ids"], "categories", path)
-    has_mask, areas = _check_masks(annotations, columns["heights"][images], columns["widths"][images], path)
-    order, bounds = group_by(images, len(columns["image_ids"]))
-    texts = [annotations[row].segmentation for row in order.tolist()]
-    return {
-        "bounds": bounds,
-        "labels": labels[order],
-        "boxes": column(annotations, "bbox", np.float64).reshape(-1, 4)[order],
-        "areas": areas[order],
-        "crowd": column(annotations, "iscrowd", bool)[order],
-        "ignore": column(annotations, "ignore", bool)[order],
-        "has_mask": has_mask[order],
-        "segmentation_json": np.frombuffer(b"".join(texts), np.uint8),
-        "segmentation_bounds": _bounds([len(text) for text in texts]),
-    }
-
-
-def _references(annotations: list[_Annotation], field: str, ids: np.ndarray, section: str, path: str) -> np.ndarray:
-    found = positions(ids, column(annotations, field, np.int64))
-    if (found < 0).any():
-        row = int(found.argmin())
+def _refuse_corners(columns: Columns, path: str) -> None:
+    """Boxes are corners if nearly all could be, and the images' sizes, their areas or their masks say that they are."""
+    x, y, third, fourth = columns["boxes"].T
+    widths, heights = (columns[key].repeat(np.diff(columns["bounds"])) for key in ("widths", "heights"))
+    could_be = (third > x) & (fourth > y) & (third <= widths + 1) & (fourth <= heights + 1) & (third > 1)
+    if not len(x) or could_be.mean() < 0.95:
+        return
+    outside = (x + third > 1.05 * widths + 1) | (y + fourth > 1.05 * heights + 1)
+    corner_areas = (third - x) * (fourth - y)
+    by_area = np.isclose(columns["areas"], corner_areas, rtol=0.01) & (third * fourth > 1.1 * corner_areas)
+    by_mask = [_mask_ends_at_corner(columns, row) for row in np.flatnonzero(columns["has_mask"])[:20]]
+    if outside.sum() > max(2, len(x) / 10) or (by_area.mean() > 0.9 and not by_mask) or 2 * sum(by_mask) > len(by_mask):
+        row = int(np.argmax(could_be & (outside | by_area)))
         raise UserError(
-            f"{path}: annotations[{row}] has {field} {getattr(annotations[row], field)}, which is not in '{section}'. "
-            f"Add it there or remove the annotation ({(found < 0).sum()} such annotations)."
+            f"{path}: the boxes look like corners, [x1, y1, x2, y2], such as {columns['boxes'][row].tolist()}. "
+            "A bbox is [x, y, width, height]. Subtract the first two numbers from the last two."
         )
-    return found
 
 
-def _check_masks(
-    annotations: list[_Annotation], heights: np.ndarray, widths: np.ndarray, path: str
-) -> tuple[np.ndarray, np.ndarray]:
-    """Check every segmentation. Return which annotations have a mask, and their areas with missing ones filled in."""
-    has_mask, areas = [], []
-    for row, (annotation, height, width) in enumerate(zip(annotations, heights.tolist(), widths.tolist(), strict=True)):
-        area = annotation.area
-        try:
-            mask = decode_segmentation(annotation.segmentation)
-            if isinstance(mask, dict) or (mask and area is None):
-                mask_area = checked_area(to_rle(mask, height, width), height, width)
-                area = mask_area if area is None else area
-        except ValueError as error:
-            raise UserError(f"{path}: {mask_problem(error, f'annotations[{row}]')}") from None
-        has_mask.append(bool(mask))
-        areas.append(annotation.bbox[2] * annotation.bbox[3] if area is None else area)
-    return np.array(has_mask, bool), np.array(areas, np.float64)
+def _mask_ends_at_corner(columns: Columns, row: int) -> bool:
+    start, stop = columns["segmentation_bounds"][row : row + 2]
+    if isinstance(polygons := decode_segmentation(columns["segmentation_json"][start:stop].data), dict):
+        return False
+    box, end = columns["boxes"][row], np.concatenate(polygons).reshape(-1, 2).max(0)
+    return bool(np.abs(end - box[2:]).max() <= 1 < np.abs(end - box[:2] - box[2:]).max() - 1)
 
 
-def mask_problem(error: ValueError, record: str) -> str:
-    """Describe what is wrong with a record's segmentation, and the cure."""
-    record += ".segmentation"
-    problem = describe(error, record) if isinstance(error, msgspec.ValidationError) else f"{record}: {error}"
-    return f"{problem}. It must be polygons [[x, y, x, y, ...], ...] or an RLE of the whole image."
+def _refuse_fractional_polygons(objects: Sequence[ObjectRecord], path: str) -> None:
+    first = None
+    for row, each in enumerate(objects):
+        if isinstance(polygons := decode_segmentation(each.segmentation), list) and polygons:
+            if (largest := max(map(max, polygons))) > 1.5:
+                return
+            first = row if first is None and largest > 0 else first
+    if first is not None:
+        raise UserError(
+            f"{path}: the polygons are fractions of the image, as in annotations[{first}].segmentation. "
+            "Multiply them by the image's width and height: COCO's are in pixels."
+        )
+
+
+def _placeholders(categories: list[Category], columns: Columns) -> np.ndarray:
+    """Mark the labels (C,) that no object has and that are no class: Roboflow's root of all, labelme's background."""
+    parents = {each.supercategory for each in categories if each.supercategory not in ("none", "", None)}
+    marks = [
+        loose_name(str(each.name)) == "background"
+        or (each.name in parents and each.supercategory in ("none", "", None))
+        for each in categories
+    ]
+    by_label = np.array(marks)[np.argsort(columns["category_ids_in_file_order"])]
+    unused = np.bincount(columns["labels"], minlength=len(categories)) == 0
+    return by_label & unused & (len(columns["labels"]) > 0)

@@ -16,7 +16,7 @@ from mra_mm.publishing import publishing
 Columns = dict[str, np.ndarray]
 
 # Raise this whenever a parser's columns or checks change.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 # Smaller files parse in a few hundredths of a second and leave nothing behind.
 MIN_CACHED_BYTES = 8 * 2**20
 

@@ -2,15 +2,22 @@
 
 import os
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 
 from mra_mm.errors import UserError
 
-IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".ppm", ".pgm", ".tif", ".tiff", ".webp", ".gif")
+from .names import composed
+from .roles import role
+
+HEIC_SUFFIXES = (".heic", ".heif")  # Pillow reads them with pillow-heif
+IMAGE_SUFFIXES = (
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".ppm", ".pgm", ".tif", ".tiff", ".webp", ".gif", ".avif"),
+    *(HEIC_SUFFIXES if find_spec("pillow_heif") else ()),
+)
 
 
 class MissingImages(UserError):
@@ -39,8 +46,12 @@ def locate_images(
         record: Describes the record of a name, by its position.
         others: The names in that file that are not asked for. No record's image stands in for another's.
     """
-    find, taken = image_finder(root), {*names, *others}
+    find, taken = ImageFinder(root).find, {*names, *others}
     found = [own if (own := find(name)) not in taken or _same(own, name) else None for name in names]
+    first_name: dict[str | None, str] = {}
+    for index, (name, own) in enumerate(zip(names, found, strict=True)):
+        if own != name and _loose(first_name.setdefault(own, name)) != _loose(name):  # a/1.jpg and b/1.jpg as 1.jpg
+            found[index] = None
     if missing := [index for index, name in enumerate(found) if name is None]:
         first = missing[0]
         which = f"The first, {record(first)}," if record else "The first"
@@ -50,37 +61,68 @@ def locate_images(
     return found  # type: ignore[return-value]
 
 
-def image_finder(root: str | Path) -> Callable[[str], str | None]:
-    """Return a function that gives a name as the disk under `root` spells it, or None."""
+class ImageFinder:
+    """Finds the image under `root` that a label file's name stands for.
 
-    @cache
-    def listing(folder: str) -> set[str]:
+    A name may differ from the disk's in letter case and accents, lack its suffix, or start with folders of another
+    machine. A bare name may lie in one of the root's folders, if the root holds no image itself.
+    """
+
+    def __init__(self, root: str | Path) -> None:
+        self.root = root
+        self._listing, self._spellings = cache(self._list), cache(self._index)
+        self._folder, self._subfolders = cache(self._find_folder), cache(self._find_subfolders)
+
+    def find(self, path: str, search: bool = True) -> str | None:
+        """Return the name as the disk spells it, or None. `search` allows the root's folders."""
+        folder, name = os.path.split(path)
+        if name in self._listing(folder) and ("." in name or not self._listing(path)):  # an id may also name a folder
+            return path
+        if not name or (on_disk := self._folder(folder)) is None:
+            return None
+        if (found := self._inside(on_disk, name)) or folder or not search:
+            return found
+        matches = list(filter(None, (self._inside(each, name) for each in self._subfolders())))
+        return matches[0] if len(matches) == 1 else None
+
+    def _inside(self, folder: str, name: str, images_only: bool = True) -> str | None:
+        matches = [name] if name in self._listing(folder) else self._spellings(folder).get(_loose(name), [])
+        matches = list(filter(is_image, matches)) if images_only and len(matches) > 1 else matches
+        if len(matches) > 1:  # a.jpg beside A.jpg: only the accents and the suffix may differ then
+            matches = [each for each in matches if composed(name) in map(composed, (each, os.path.splitext(each)[0]))]
+        return os.path.join(folder, matches[0]) if len(matches) == 1 else None
+
+    def _find_folder(self, folder: str) -> str | None:
+        """Drop a folder's leading parts until the rest is here, but never `train/` under a root that is `val/`."""
+        parts, own = folder.split("/"), role(os.path.basename(os.path.abspath(self.root)))
+        for start in range(len(parts) + 1):
+            if start and own and role(parts[start - 1]) not in (None, own) and not any(map(role, parts[start:])):
+                return None
+            found: str | None = "/" if start == 0 and folder.startswith("/") else ""
+            for part in filter(None, parts[start:]):
+                if found is not None:
+                    found = os.path.join(found, part) if part in (".", "..") else self._inside(found, part, False)
+            if found is not None and self._listing(found) and (start == 0 or ".." not in parts[start:]):
+                return found
+        return None
+
+    def _find_subfolders(self) -> list[str]:
+        names = sorted(filter(visible, self._listing("")))
+        return [] if any(map(is_image, names)) else [name for name in names if self._listing(name)]
+
+    def _list(self, folder: str) -> set[str]:
         try:
-            return set(os.listdir(os.path.join(root, folder) or "."))
+            return set(os.listdir(os.path.join(self.root, folder) or "."))
         except (OSError, ValueError):
             return set()
 
-    @cache
-    def spellings(folder: str) -> dict[str, list[str]]:
+    def _index(self, folder: str) -> dict[str, list[str]]:
         found = defaultdict(list)
-        for name in listing(folder):
-            found[_loose(name)].append(name)
+        for name in self._listing(folder):
+            found[loose := _loose(name)].append(name)
+            if is_image(name):
+                found[os.path.splitext(loose)[0]].append(name)
         return found
-
-    def find(path: str) -> str | None:
-        folder, name = os.path.split(path)
-        if name in listing(folder):
-            return path
-        if not name:
-            return path if folder == path and path else None
-        if folder and not listing(folder) and os.path.basename(folder):
-            folder = find(folder) or folder
-        matches = spellings(folder).get(_loose(name), [])
-        if len(matches) > 1:  # a.jpg beside A.jpg: only the accents may differ then
-            matches = [each for each in matches if _composed(each) == _composed(name)]
-        return os.path.join(folder, matches[0]) if len(matches) == 1 else None
-
-    return find
 
 
 def files_under(folder: str | Path) -> Iterator[str]:
@@ -96,6 +138,20 @@ def files_under(folder: str | Path) -> Iterator[str]:
         yield from (prefix + name for name in sorted(filter(visible, names)))
 
 
+def entries(folder: Path) -> list[os.DirEntry[str]]:
+    """Return a folder's files and folders by name, without hidden ones."""
+    try:
+        return sorted((entry for entry in os.scandir(folder) if visible(entry.name)), key=lambda entry: entry.name)
+    except OSError:  # no folder, or a neighbouring one that belongs to somebody else
+        return []
+
+
+def subfolders(parent: Path, *names: str) -> list[Path]:
+    """Return the folders in `parent`: all, or those of these names in any letter case."""
+    found = (entry for entry in entries(parent) if not names or entry.name.lower() in names)
+    return [parent / entry.name for entry in found if entry.is_dir()]
+
+
 def is_image(name: str) -> bool:
     return name.lower().endswith(IMAGE_SUFFIXES)
 
@@ -105,13 +161,9 @@ def visible(name: str) -> bool:
 
 
 def _same(found: str | None, name: str) -> bool:
-    return found == name or (found is not None and _composed(found) == _composed(name))
-
-
-def _composed(name: str) -> str:
-    return unicodedata.normalize("NFC", name)
+    return found == name or (found is not None and composed(found) == composed(name))
 
 
 def _loose(name: str) -> str:
     """Drop what differs between machines: letter case, the encoding of accents, and LVIS v0.5's 2014 prefix."""
-    return re.sub(r"^coco_(train|val|test)201\d_", "", _composed(name).casefold())
+    return re.sub(r"^coco_(train|val|test)201\d_", "", composed(name).casefold())

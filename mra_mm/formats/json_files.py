@@ -1,24 +1,45 @@
 """Typed reading of large JSON files, with errors that name the file and the record."""
 
 import codecs
+import gzip
 import json
-from io import BufferedReader
+import tempfile
+import zlib
+from io import BufferedRandom, BufferedReader
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from mra_mm.errors import UserError
-from mra_mm.limits import check_file_size
+from mra_mm.limits import MAX_UNPACKED_BYTES, check_file_size
+
+JSON_SUFFIXES = (".json", ".json.gz")
 
 
-def open_json(path: str | Path) -> BufferedReader:
-    """Open a JSON file for reading, refusing one that is missing or past the size limit."""
+def open_json(path: str | Path) -> BufferedReader | BufferedRandom:
+    """Open a JSON file for reading, refusing one that is missing or past the size limit. A `.gz` file is unpacked."""
     try:
         check_file_size(path)
-        return open(path, "rb")
+        return _unpacked(path) if str(path).lower().endswith(".gz") else open(path, "rb")
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise UserError(f"{path} is not a whole gzip file ({error}). Export or download it again.") from None
     except OSError as error:
         raise UserError(f"Cannot read {Path(path).absolute()}: {error.strerror}. Check the path.") from None
+
+
+def _unpacked(path: str | Path) -> BufferedRandom:
+    """On disk, so that it can be mapped into memory like any other."""
+    file = tempfile.TemporaryFile()  # noqa: SIM115 - the caller closes it
+    with gzip.open(path) as packed:
+        while chunk := packed.read(2**24):
+            if file.tell() + len(chunk) > MAX_UNPACKED_BYTES:
+                raise UserError(
+                    f"{path} unpacks to over {MAX_UNPACKED_BYTES >> 30} GiB, which is the limit. Unpack it."
+                )
+            file.write(chunk)
+    file.seek(0)
+    return file
 
 
 def decode_json(data: Any, schema: Any, path: str | Path, expected: str) -> Any:

@@ -18,11 +18,18 @@ class Rle(TypedDict):
 
 
 _decode = msgspec.json.Decoder(list[list[Coordinate]] | Rle | None, strict=False).decode
+_decode_flat = msgspec.json.Decoder(list[Coordinate], strict=False).decode
 
 
 def decode_segmentation(text: Any) -> Any:
     """Decode a ``segmentation`` value's JSON text to an RLE dict or a list of usable polygons, which may be empty."""
-    value = _decode(text)
+    try:
+        value = _decode(text)
+    except msgspec.ValidationError as error:
+        try:
+            value = [_decode_flat(text)]  # VIA writes one polygon without the list around it
+        except msgspec.ValidationError:
+            raise error from None
     return value if isinstance(value, dict) else usable_polygons(value or [])
 
 

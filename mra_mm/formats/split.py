@@ -1,39 +1,45 @@
-"""One view of a training or validation set, whatever its format."""
+"""One view of a training, validation or test set, whatever its task and format."""
 
 import os
-from dataclasses import dataclass, replace
+from collections.abc import Collection
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from mra_mm.arguments import PathLike, optional_path
-from mra_mm.errors import UserError
-from mra_mm.formats.annotations import Annotations
-from mra_mm.formats.image_files import is_image, locate_images
-from mra_mm.formats.labelled_images import class_names, read_labelled, to_labels
 from mra_mm.longtail.counts import images_per_class
 from mra_mm.longtail.groups import LVIS_GROUPS, LVIS_THRESHOLDS, SHOT_GROUPS, SHOT_THRESHOLDS, group_indices
 
-from .layout import find_images, find_sources, role
+from .annotations import Annotations
+from .image_files import locate_images
+from .image_folder import find_images
+from .names import listed
+from .sources import Source
 
 
 @dataclass(frozen=True)
 class Split:
     """Attributes:
-    source: The class folders, list, CSV file or annotation file.
     root: The folder that `files` start from.
     owners, labels: (N,) for each instance, its position in `files` and in `names`.
-    annotations: The content of an annotation file. None means classification.
+    annotations: A detection set's. None means classification.
+    notes: What the reader left out or changed.
+    kept_together: Each image's value in the column that `--group-by` names.
+    had_placeholders: Whether categories that are no class were left out.
     """
 
-    source: Path
+    source: Source
     root: Path
     files: list[str]
     names: list[str]
     owners: np.ndarray
     labels: np.ndarray
     annotations: Annotations | None = None
+    notes: list[str] = field(default_factory=list)
+    kept_together: list[str] | None = None
+    had_placeholders: bool = False
 
     @property
     def task(self) -> str:
@@ -41,7 +47,7 @@ class Split:
 
     @property
     def has_masks(self) -> bool:
-        """Training ignores an instance without a mask, so a few stray masks must not make a mask model."""
+        """A few stray masks must not make a mask model."""
         return self.annotations is not None and self.annotations.has_mask.sum() > len(self.annotations.has_mask) / 2
 
     @cached_property
@@ -60,61 +66,39 @@ class Split:
         thresholds = SHOT_THRESHOLDS if self.annotations is None else LVIS_THRESHOLDS
         return [self.group_names[index] for index in group_indices(self.counts, thresholds)]
 
-    def path(self, image: int) -> str:
-        return os.path.join(self.root, self.files[image])
+    def dataset_arguments(self) -> dict[str, Any]:
+        """Return the arguments with which the task's data set class reads this split."""
+        source, root = self.source, Path(os.path.abspath(self.root))
+        own = {key: value for key in ("part", "label_column", "group_by") if (value := getattr(source, key))}
+        if self.annotations is None:
+            return dict(source=source.path, **({} if source.format == "folders" else dict(images=root)), **own)
+        prefix = root if source.format in ("voc", "boxes") else ""  # without one, their readers look for the images
+        placeholders = dict(drop_placeholders=True) if self.had_placeholders else {}
+        return dict(ann_file=source.path, data_root=root, data_prefix=dict(img=prefix), **own, **placeholders)
 
+    @cached_property
     def paths(self) -> list[str]:
-        """Return each image's path on disk, or stop if some are missing."""
-        return [os.path.join(self.root, name) for name in locate_images(self.files, self.root, self.source)]
+        """Each image's path on disk. It raises `MissingImages`."""
+        found = (
+            self.files if self.source.format == "folders" else locate_images(self.files, self.root, self.source.path)
+        )
+        return [os.path.join(self.root, name) for name in found]
 
 
-def read_data(
-    data: PathLike, val: PathLike | None = None, images: PathLike | None = None, val_images: PathLike | None = None
-) -> tuple[Split, Split | None]:
-    """Read what a user points at. `images` and `val_images` are looked for when they are None."""
-    val, images, val_images = map(optional_path, (val, images, val_images))
-    source, found_val = find_sources(Path(data).expanduser())
-    train = read_split(source, images)
-    if (val_source := val or found_val) is None:
-        return train, None
-    if val is None and role(val_source.name) == "test" and not _labelled(val_source):
-        return train, None
-    other = read_split(val_source, val_images)
-    if images and not val_images and not os.path.isfile(other.path(0)):
-        other = replace(other, root=images)
-    if other.task != train.task:
-        raise UserError(f"{source} is for {train.task}, but {val_source} is for {other.task}.")
-    return train, other if val or len(other.labels) else None
-
-
-def read_scored_part(data: Path, images: Path | None) -> Split:
-    """Read the part of a data set that a model is scored on: not its training part, if it has another."""
-    source, other = find_sources(data.expanduser())
-    return read_split(other if other and _labelled(other) else source, images)
-
-
-def read_split(source: Path, images: Path | None = None) -> Split:
-    source = Path(os.path.abspath(source.expanduser()))
-    if is_image(source.name) and source.is_file():
-        raise UserError(f"{source} is one image. Give class folders, a list, a CSV file, or a COCO or LVIS file.")
-    if source.suffix.lower() == ".json":
-        return _read_annotations(source, images)
-    records = read_labelled(source)
-    files, names = [path for path, _ in records], class_names(records)
-    root = source if source.is_dir() else images or find_images(source, files)
-    return Split(source, root, files, names, np.arange(len(files)), np.array(to_labels(records, names, source)))
-
-
-def _read_annotations(source: Path, images: Path | None) -> Split:
-    annotations = Annotations.load(source)
-    files = [name.decode() for name in annotations.file_names.tolist()]
-    root = images or find_images(source, files)
-    return Split(source, root, files, list(annotations.names), *annotations.instance_labels(), annotations)
-
-
-def _labelled(source: Path) -> bool:
-    """A competition's test list names images, but no classes."""
-    try:
-        return source.suffix.lower() == ".json" or bool(read_labelled(source))
-    except UserError:
-        return False
+def read_split(source: Source, images: Path | None = None, known: Collection[str] = ()) -> Split:
+    """`images` is the folder that the file's names start from. `known` are a trained model's classes."""
+    if source.task == "detection":
+        whole = source.annotations(images)
+        kept = whole.without_placeholders()
+        dropped = [whole.names[label] for label in np.flatnonzero(whole.placeholders)] if kept is not whole else []
+        notes = whole.notes + listed(f"Placeholders among the categories of {source}, which are left out", dropped)
+        root = kept.root or images or find_images(source.path, kept.files)
+        instances = kept.instance_labels()
+        return Split(source, root, kept.files, list(kept.names), *instances, kept, notes, kept.groups, bool(dropped))
+    labelled = source.labelled(known)
+    names = labelled.classes()
+    root = (
+        source.path if source.format == "folders" else images or find_images(source.path, labelled.files, source.part)
+    )
+    owners, labels = np.arange(len(labelled.files)), np.array(labelled.labels(names), np.int64)
+    return Split(source, root, labelled.files, names, owners, labels, None, labelled.notes, labelled.groups)

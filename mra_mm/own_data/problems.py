@@ -1,21 +1,21 @@
 """What is wrong or odd in a data set."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from mra_mm.errors import UserError
 from mra_mm.formats.class_matching import match_classes
-from mra_mm.formats.image_files import MissingImages, files_under
-from mra_mm.formats.labelled_images import class_folders
-from mra_mm.formats.names import loose_name
+from mra_mm.formats.data_set import DataSet
+from mra_mm.formats.image_files import MissingImages
+from mra_mm.formats.labelled import match_names
+from mra_mm.formats.names import listed, loose_name
 from mra_mm.formats.split import Split
 
+from .copies import original_name
 from .image_checks import ImageFacts, open_images
-
-SHOWN = 5
 
 
 @dataclass(frozen=True)
@@ -26,41 +26,54 @@ class Problem:
     fatal: bool = False
 
 
-def find_problems(train: Split, val: Split | None, open_files: bool = True) -> list[Problem]:
-    problems = [*_in_classes(train), *(_between(train, val) if val else ())]
-    contents = []
-    for split in (train, val) if val else (train,):
-        problems += _in_labels(split) if split.annotations is None else _in_annotations(split)
+def find_problems(data: DataSet, open_files: bool = True) -> list[Problem]:
+    train, digests = data.train, {}
+    problems = [*map(Problem, data.notes), *_in_classes(train)]
+    for split in data.splits:
+        own = [*map(Problem, split.notes), *_in_files(split), *(_in_annotations(split) if split.annotations else ())]
         try:
-            paths = split.paths()
+            if split.paths and open_files:
+                facts = open_images(split.paths)
+                own += _in_images(split, split.paths, facts)
+                digests[id(split)] = [fact.digest for fact in facts]
         except MissingImages as error:
-            problems.append(Problem(f"{error.problem} Give their folder with --images.", True))
-            continue
-        if open_files:
-            facts = open_images(paths)
-            problems += _in_images(split, paths, facts)
-            contents.append({fact.digest: path for path, fact in zip(paths, facts, strict=True) if fact.size})
-    if len(contents) == 2:
-        leaked = [path for digest, path in contents[1].items() if digest in contents[0]]
-        problems += _listed("Validation images that are also training images, and so inflate the scores", leaked)
+            own.append(Problem(f"{error.problem} Give their folder with --images.", True))
+        if split is not train:
+            name = "validation" if split is data.val else "test"
+            own += [*_between(train, split, name), *_leaks(train, split, name, digests)]
+        # Training never reads a test part that stands beside a validation part.
+        problems += own if split is train or split is data.val else [Problem(each.message) for each in own]
     return sorted(problems, key=lambda problem: not problem.fatal)
 
 
-def val_counts(train: Split, val: Split) -> list[int]:
-    """Return the validation images of each training class."""
-    if train.annotations is None or val.annotations is None:
-        keys, val_keys = train.names, val.names
-    else:
-        keys = match_classes(train.names, train.annotations.category_ids.tolist(), val.annotations)  # type: ignore[assignment]
-        val_keys = val.annotations.category_ids.tolist()
-    count_of = dict(zip(val_keys, val.counts.tolist(), strict=True))
-    return [count_of.get(key, 0) for key in keys]
+def matching_labels(train: Split, other: Split) -> list[int | None]:
+    """Return each training class's label in another part, or None."""
+    if train.annotations is None or other.annotations is None:
+        own = {
+            label: other.names.index(name)
+            for name, label in match_names(set(other.names) - set(train.names), train.names).items()
+        }
+        label_of = {name: label for label, name in enumerate(other.names)}
+        return [label_of.get(name, own.get(label)) for label, name in enumerate(train.names)]
+    label_of_id = {id_: label for label, id_ in enumerate(other.annotations.category_ids.tolist())}
+    return list(
+        map(label_of_id.get, match_classes(train.names, train.annotations.category_ids.tolist(), other.annotations))
+    )
+
+
+def counts_in(train: Split, other: Split) -> list[int]:
+    """Return each training class's images in another part."""
+    return [0 if label is None else int(other.counts[label]) for label in matching_labels(train, other)]
+
+
+def unscored(train: Split, which: np.ndarray) -> list[Problem]:
+    return list(
+        _listed("Classes with no image to hold out for validation, and so without a score", _classes(train, which))
+    )
 
 
 def _listed(what: str, items: Sequence[object], fatal: bool = False) -> Iterator[Problem]:
-    if len(items):
-        more = ", ..." if len(items) > SHOWN else ""
-        yield Problem(f"{what} ({len(items):,}): {', '.join(map(repr, items[:SHOWN]))}{more}", fatal)
+    return (Problem(text, fatal) for text in listed(what, items))
 
 
 def _classes(split: Split, chosen: np.ndarray) -> list[str]:
@@ -80,25 +93,43 @@ def _in_classes(train: Split) -> Iterator[Problem]:
     )
 
 
-def _between(train: Split, val: Split) -> Iterator[Problem]:
+def _between(train: Split, other: Split, name: str) -> Iterator[Problem]:
     try:
-        tested = np.array(val_counts(train, val))
+        labels = matching_labels(train, other)
     except UserError as error:
         yield Problem(str(error), True)
         return
-    if not len(val.labels):
-        yield Problem(f"{val.source} has no annotations to score against.", True)
-    yield from _listed("Classes without a validation image, and so without a score", _classes(train, tested == 0))
-    unknown = sorted(set(_classes(val, val.counts > 0)) - set(train.names))
-    yield from _listed(f"Classes of {val.source} that training lacks", unknown, fatal=train.annotations is None)
+    if not len(other.labels):
+        yield Problem(f"{other.source} has no annotations to score against.", True)
+    absent = np.array([label is None or not other.counts[label] for label in labels])
+    yield from _listed(f"Classes without a {name} image, and so without a score", _classes(train, absent))
+    unknown = (other.counts > 0) & ~np.isin(
+        np.arange(len(other.names)), [label for label in labels if label is not None]
+    )
+    yield from _listed(
+        f"Classes of {other.source} that training lacks", _classes(other, unknown), train.annotations is None
+    )
 
 
-def _in_labels(split: Split) -> Iterator[Problem]:
-    if split.source.is_dir():
-        empty = sorted(class_folders(split.source).keys() - set(split.names))
-        yield from _listed(f"Folders of {split.source} without an image, which are left out", empty)
-        strays = sorted(set(files_under(split.source)) - set(split.files))
-        yield from _listed(f"Files in {split.source} that are not images of a class, and are left out", strays)
+def _leaks(train: Split, other: Split, name: str, digests: dict[int, list[bytes]]) -> Iterator[Problem]:
+    """The parts are the user's, so they stay as they are."""
+
+    def shared(own: Iterable[object], others: Iterable[object]) -> list[str]:
+        known = set(filter(None, own))
+        return [file for file, key in zip(other.files, others, strict=False) if key in known]
+
+    what = f"{name.capitalize()} images that"
+    cost = "and so inflate the scores"
+    yield from _listed(
+        f"{what} are also training images, {cost}", shared(digests.get(id(train), ()), digests.get(id(other), ()))
+    )
+    copies = shared(map(original_name, train.files), map(original_name, other.files))
+    yield from _listed(f"{what} are named as copies of a training photograph, {cost}", copies)
+    grouped = shared(train.kept_together or (), other.kept_together or ())
+    yield from _listed(f"{what} share their {other.source.group_by} with a training image, {cost}", grouped)
+
+
+def _in_files(split: Split) -> Iterator[Problem]:
     repeated = [name for name, times in Counter(split.files).items() if times > 1]
     yield from _listed(f"Images that {split.source} lists more than once", repeated)
 
@@ -116,12 +147,17 @@ def _in_annotations(split: Split) -> Iterator[Problem]:
     usable = annotations.usable_boxes(np.arange(len(owners)), owners)
     what = f"Images of {split.source} with a box that is under a pixel or outside them, and is left out of training"
     yield from _listed(what, files(owners[~usable]))
+    what = f"Images of {split.source} with a crowd or a difficult object, which is neither trained on nor scored"
+    yield from _listed(what, files(owners[annotations.crowd | annotations.ignore]))
     if len(owners) and (annotations.boxes <= 1).all():
         yield Problem(f"The boxes of {split.source} are fractions. A bbox is [x, y, width, height] in pixels.", True)
     if annotations.has_mask.any():
-        cost = "which training ignores" if split.has_masks else "so that only boxes are trained"
+        cost = (
+            "which trains the boxes only and has no mask score" if split.has_masks else "so that only boxes are trained"
+        )
         yield from _listed(
-            f"Images of {split.source} with an object without a mask, {cost}", files(owners[~annotations.has_mask])
+            f"Images of {split.source} with an object without a mask, {cost}",
+            files(owners[~annotations.has_mask & ~annotations.crowd]),
         )
 
 

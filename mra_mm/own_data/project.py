@@ -3,33 +3,24 @@
 import os
 import re
 import shlex
-import statistics
 import sys
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from mra_mm.arguments import Echo, PathLike, silent
 from mra_mm.errors import UserError, as_user_errors
-from mra_mm.formats.split import Split, read_data
+from mra_mm.formats.data_set import DataSet, read_data
+from mra_mm.formats.held_out import write_held_out
 from mra_mm.publishing import publish_text, refuse_to_replace
 
-from .config_text import Sources, classifier_text, detector_text
-from .holdout import choose_validation, write_held_out, write_parts
-from .image_checks import open_images
-from .plans import PASSES, Machine, plan_classifier, plan_detector
-from .problems import find_problems
+from .config_text import Sets
+from .copies import together
+from .holdout import FRACTION, choose_validation
+from .plans import PASSES, Machine
+from .problems import find_problems, unscored
+from .recipes import Choices, recipe
 from .summary import problem_lines
-
-
-@dataclass(frozen=True)
-class Choices:
-    machine: Machine
-    minutes: float = 10
-    method: str = "balanced-softmax"
-    val_fraction: float = 0.2
-    seed: int = 0
 
 
 @as_user_errors()
@@ -40,11 +31,15 @@ def init(
     val: PathLike | None = None,
     images: PathLike | None = None,
     val_images: PathLike | None = None,
+    format: str | None = None,
+    label_column: str | None = None,
+    group_by: str | None = None,
     quick: bool = False,
     force: bool = False,
     minutes: float = 10,
     method: str | None = None,
-    val_fraction: float = 0.2,
+    mirror: bool = False,
+    val_fraction: float = FRACTION,
     seed: int = 0,
     echo: Echo = silent,
 ) -> Path:
@@ -55,21 +50,32 @@ def init(
         force: Replace the files of an earlier `init`.
         minutes: The training time to aim at on a CPU.
         method: For a classifier: "balanced-softmax", which is the default, "plain" or "mra".
+        mirror: Also train on mirrored images. That is wrong where left and right differ, as in arrows, signs and text.
         val_fraction, seed: The share of each class to hold out if there is no validation set, and that draw's seed.
     """
     config = Path(out or re.sub(r"\W+", "_", Path(os.path.abspath(data)).stem) + ".py")
     _check_arguments(config, minutes, method, val_fraction, seed)
-    train, validation = read_data(data, val, images, val_images)
+    found = read_data(data, val, images, val_images, format, label_column, group_by)
+    train, split_file = found.train, Path(os.path.abspath(config)).with_suffix(".held_out.json")
     if method and train.task == "detection":
         raise UserError("--method chooses a classifier's. A detector is trained with MRA.")
-    refuse_to_replace([config, *([] if validation else split_files(config, train.task))], force)
-    problems = find_problems(train, validation, open_files=not quick)
+    refuse_to_replace([config, *([] if found.val else [split_file])], force)
+    problems = find_problems(found, open_files=not quick)
     if fatal := [problem for problem in problems if problem.fatal]:
         raise UserError(f"Training would fail on this data.\n{problem_lines(fatal)}")
+    held_out = np.zeros(len(train.files), bool)
+    if found.val is None:
+        held_out = choose_validation(train, together(train), val_fraction, seed)
+        scored = np.bincount(train.labels[held_out[train.owners]], minlength=len(train.names))
+        problems += unscored(train, (scored == 0) & (train.counts > 0))
     if problems:
         print(problem_lines(problems), end="\n\n", file=sys.stderr)
-    choices = Choices(Machine.here(), minutes, method or Choices.method, val_fraction, seed)
-    lines = write_project(config, train, validation, choices)
+    sets = _sets(found, split_file, config, movable=not os.path.isabs(data))
+    text, choice = recipe(found, held_out, sets, Choices(Machine.here(), minutes, method or "balanced-softmax", mirror))
+    lines = [_sizes(found, held_out, seed), *choice]
+    if found.val is None:
+        write_held_out(train.files, held_out, split_file)
+    publish_text(config, "".join(f"# {line}\n" for line in lines) + text)
     commands = f"mra-mm train {shlex.quote(str(config))}", f"mra-mm report {shlex.quote(f'work_dirs/{config.stem}')}"
     echo("\n".join([*lines, "\n  ".join([f"Wrote {config}. Next:", *commands])]))
     return config
@@ -86,66 +92,23 @@ def _check_arguments(config: Path, minutes: float, method: str | None, val_fract
         raise UserError("--minutes is a positive number, and --seed is 0 or more.")
 
 
-def split_files(config: Path, task: str) -> list[Path]:
-    """The files beside a config that hold its split."""
-    parts = ("held_out",) if task == "classification" else ("train", "val")
-    return [_absolute(config).with_suffix(f".{part}.json") for part in parts]
+def _sets(data: DataSet, split_file: Path, config: Path, movable: bool) -> Sets:
+    train = data.train.dataset_arguments()
+    if data.val is None:
+        return Sets(train | dict(without=split_file), train | dict(only=split_file), None, config, movable)
+    # A classifier's labels follow the training part's classes. A detector's metric matches them by name.
+    classes = dict(classes_from=data.train.source.path) if data.train.annotations is None else {}
+    classes |= {key: train[key] for key in ("group_by",) if classes and key in train}
+    val, *test = (split.dataset_arguments() | classes for split in data.splits[1:])
+    return Sets(train, val, test[0] if test else None, config, movable)
 
 
-def write_project(config: Path, train: Split, val: Split | None, choices: Choices) -> list[str]:
-    """Write the files, and return the lines that head the config and say what was chosen."""
-    config.parent.mkdir(parents=True, exist_ok=True)
-    if val is None:
-        held_out = choose_validation(train, choices.val_fraction, choices.seed)
-        sets, images = _write_split(config, train, held_out), int((~held_out).sum())
-        validation = f"{held_out.sum():,} validation images, held out with seed {choices.seed}"
-    else:
-        classes = dict(classes_from=train.source) if train.annotations is None else {}
-        sets, images = (_place(train), _place(val) | classes), len(train.files)
-        validation = f"{len(val.files):,} validation images"
-    text, what, minutes = _recipe(train, images, sets, choices)
-    lines = [
-        f"{len(train.names):,} classes, {images:,} training and {validation}.",
-        f"{what}, for {choices.machine}" + ("." if minutes is None else f": roughly {max(1, round(minutes))} min."),
-    ]
-    publish_text(config, "".join(f"# {line}\n" for line in lines) + text)
-    return lines
-
-
-def _recipe(
-    train: Split, images: int, sets: tuple[Sources, Sources], choices: Choices
-) -> tuple[str, str, float | None]:
-    """Return the config's text, its description and the minutes that it should take."""
-    if train.annotations is None:
-        plan = plan_classifier(images, _typical_side(train), choices.method, choices.machine, choices.minutes)
-        what = f"ResNet-{plan.depth} ({plan.method}) at {plan.size} pixels, {plan.epochs} epochs"
-        return classifier_text(plan, len(train.names), *sets), what, plan.minutes
-    steps = plan_detector(images, choices.machine, choices.minutes)
-    what = f"{'Mask' if train.has_masks else 'Faster'} R-CNN R{18 if steps.small else 50}, {steps.steps:,} steps"
-    return detector_text(steps, len(train.names), train.has_masks, *sets), what, steps.minutes
-
-
-def _place(split: Split) -> Sources:
-    """The arguments that make the task's data set class read a split."""
-    if split.annotations is not None:
-        return dict(ann_file=split.source, data_root=_absolute(split.root))
-    return dict(source=split.source) | ({} if split.source.is_dir() else dict(images=_absolute(split.root)))
-
-
-def _write_split(config: Path, whole: Split, held_out: np.ndarray) -> tuple[Sources, Sources]:
-    files = split_files(config, whole.task)
-    if whole.annotations is None:
-        write_held_out(whole, held_out, *files)
-        return dict(_place(whole), without=files[0]), dict(_place(whole), only=files[0])
-    write_parts(whole, held_out, *files)
-    return dict(_place(whole), ann_file=files[0]), dict(_place(whole), ann_file=files[1])
-
-
-def _typical_side(split: Split) -> int:
-    sample = range(0, len(split.files), max(1, len(split.files) // 32))
-    sides = [min(facts.size) for facts in open_images(list(map(split.path, sample))) if facts.size]
-    return statistics.median_low(sides or [1])
-
-
-def _absolute(path: Path) -> Path:
-    return Path(os.path.abspath(path))
+def _sizes(data: DataSet, held_out: np.ndarray, seed: int) -> str:
+    start = f"{len(data.train.names):,} classes, {(~held_out).sum():,} training"
+    if data.val is None:
+        return f"{start} and {held_out.sum():,} validation images, held out with seed {seed}."
+    if data.val is data.test:
+        return f"{start} and {len(data.val.files):,} test images, which are scored during training."
+    if data.test:
+        return f"{start}, {len(data.val.files):,} validation and {len(data.test.files):,} test images."
+    return f"{start} and {len(data.val.files):,} validation images."

@@ -6,13 +6,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mra_mm.errors import UserError
+from mra_mm.formats.class_folders import class_folders
+from mra_mm.formats.class_tables import read_image_list
 from mra_mm.formats.image_files import locate_images
-from mra_mm.formats.labelled_images import (
-    class_folders,
-    read_image_list,
-    read_labelled,
-    to_labels,
-)
+from mra_mm.formats.sources import open_source
+
+
+def read_labelled(path):
+    return open_source(path).labelled()
+
 
 CLEAN = [("a/red café 1.jpg", 0), ("b/2.JPG", 11)]
 
@@ -74,14 +76,14 @@ def test_folders_are_in_natural_order_without_strays(tmp_path):
     )
     assert list(class_folders(tmp_path)) == ["2", "10", "é"]
     found = read_labelled(tmp_path)
-    assert [path.rsplit("/")[-1] for path, _ in found] == ["b.png", "a.JPG", "d.jpg"]
-    assert to_labels(found, ["1", "2", "10", "é"], tmp_path) == [1, 2, 3]
+    assert [path.rsplit("/")[-1] for path in found.files] == ["b.png", "a.JPG", "d.jpg"]
+    assert found.labels(["1", "2", "10", "é"]) == [1, 2, 3]
 
 
 def test_an_unknown_class_and_missing_files_are_named(tmp_path):
     touch(tmp_path, "cat/a.png", "dgo/b.png")
     with pytest.raises(UserError, match="dgo is not one of the 2 training classes"):
-        to_labels(read_labelled(tmp_path), ["cat", "dog"], tmp_path)
+        read_labelled(tmp_path).labels(["cat", "dog"])
     with pytest.raises(UserError, match=r"list\.txt: 1 of 2 images are missing.*'b\.png' in the folder .*dog"):
         locate_images(["cat/a.png", "dog/b.png"], tmp_path, "list.txt")
 

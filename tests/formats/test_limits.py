@@ -12,13 +12,15 @@ from tests.training_cases import ROOT
 
 CAPPED = """
 import resource, sys
+from pathlib import Path
 from mra_mm.formats.annotations import Annotations
 from mra_mm.formats.images import read_image
-from mra_mm.formats.labelled_images import class_names, read_labelled, to_labels
+from mra_mm.formats.sources import open_source
+from mra_mm.formats.split import read_split
 from mra_mm.errors import UserError
 
 def read_list(file):
-    to_labels(records := read_labelled(file), class_names(records), file)
+    read_split(open_source(Path(file)))
 
 held = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (held + 2**29,) * 2)

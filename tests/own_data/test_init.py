@@ -11,32 +11,32 @@ from hypothesis import strategies as st
 from PIL import Image
 from pycocotools import mask as coco_mask
 
-from mra_mm.engine import load_config, train
+from mra_mm.engine import train
 from mra_mm.errors import UserError
 from mra_mm.formats.images import read_image
+from mra_mm.formats.sources import Source
 from mra_mm.formats.split import Split
+from mra_mm.own_data import holdout
 from mra_mm.own_data.config_text import literal
-from mra_mm.own_data.holdout import choose_validation
 from mra_mm.own_data.plans import Machine, plan_classifier, plan_detector
 from tests.own_data_cases import AWKWARD_NAMES, edit_json, write_classes, write_coco
 
-LAPTOP, SERVER = Machine(4, 16 * 10**9), Machine(16, 128 * 10**9, 24 * 10**9)
-OFFLINE = {"model.backbone.init_cfg": None, "log_level": "ERROR"}
+SERVER = Machine(16, 128 * 10**9, 24 * 10**9)
 
 
-@pytest.fixture
-def init(command, monkeypatch):
-    def run(data, *arguments, machine=LAPTOP, **options):
-        monkeypatch.setattr(Machine, "here", lambda: machine)
-        command("init", data, "--out", "my.py", "--force", *arguments)
-        return load_config("my.py", OFFLINE | options)
-
-    return run
+def choose_validation(split, fraction, seed):
+    return holdout.choose_validation(split, np.arange(len(split.files)), fraction, seed)
 
 
 def split_of(contents, classes):
     pairs = np.array([(image, label) for image, labels in enumerate(contents) for label in labels], int).reshape(-1, 2)
-    return Split(Path("d"), Path("d"), list(map(str, range(len(contents)))), list(map(str, range(classes))), *pairs.T)
+    return Split(
+        Source(Path("d"), "folders"),
+        Path("d"),
+        list(map(str, range(len(contents)))),
+        list(map(str, range(classes))),
+        *pairs.T,
+    )
 
 
 def test_a_fifth_of_each_class_is_held_out():
@@ -109,11 +109,10 @@ def test_a_coco_file_trains_unedited(init, tmp_path, masks):
     runner = train(cfg)
     assert runner.model.with_mask == masks == ("lvis/segm_AP" in runner.metrics)
     assert "lvis/bbox_AP" in runner.metrics
-    whole, first, second = (json.loads(Path(path).read_text()) for path in (file, "my.train.json", "my.val.json"))
-    for key in ("images", "annotations"):
-        assert sorted(first[key] + second[key], key=lambda record: record["id"]) == whole[key]
-    assert {each["category_id"] for each in first["annotations"]} == {0, 3, 9}
-    assert {each["image_id"] for each in second["annotations"]} == {each["id"] for each in second["images"]}
+    parts = runner.train_dataloader.dataset, runner.val_dataloader.dataset
+    first, second = ([part.get_data_info(index)["img_id"] for index in range(len(part))] for part in parts)
+    assert second and sorted(first + second) == [each["id"] for each in json.loads(file.read_text())["images"]]
+    assert set(parts[0].instance_labels()[1]) == {0, 1, 2}
 
 
 def test_a_gpu_gets_the_lvis_recipe_on_a_shorter_schedule(init, tmp_path):

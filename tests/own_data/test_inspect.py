@@ -41,7 +41,7 @@ def test_class_folders_with_strays_and_a_class_missing_from_val(inspect, tmp_pat
         dict(name="10", count=101, group="many", val_count=1),
     ]
     assert summary["imbalance"] == 101 / 19
-    assert [each["message"].rpartition(": ")[2] for each in summary["problems"]] == ["'2'", "'2/notes.txt'"]
+    assert [each["message"].rpartition(": ")[2] for each in summary["problems"]] == ["'2/notes.txt'", "'2'"]
 
 
 @pytest.mark.parametrize(
@@ -64,18 +64,19 @@ def test_lists_and_tables_give_what_the_folders_give(inspect, tmp_path, name, he
     (tmp_path / "d" / name).write_bytes((header + "".join(rows)).encode())
     expected = inspect(tmp_path / "d/images")
     assert counts(expected) == SIZES
+    assert [each["message"].rpartition(" score ")[2] for each in expected["problems"]] == ["(1): 'sea, lion'"]
     for data in (tmp_path / "d", tmp_path / "d" / name):
         summary = inspect(data)
-        assert (summary["classes"], summary["problems"]) == (expected["classes"], [])
+        assert (summary["classes"], summary["problems"]) == (expected["classes"], expected["problems"])
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
         ("file,a,b\nx.jpg,1,2\n", "several columns"),
-        ("x.jpg,cat\ny.jpg,\n", "line 2"),
+        ("x.jpg,cat\n,dog\ny.jpg,cat\n", "line 2"),
         ("x.jpg 1\ny.jpg 1 2\n", "line 2"),
-        ("id,breed\n0a1b,pug\n", "lists no image"),
+        ("code,breed\n0a1b,pug\n", "lists no image"),
     ],
 )
 def test_an_ambiguous_table_is_refused(command, tmp_path, text, message):

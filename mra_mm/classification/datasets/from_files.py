@@ -1,23 +1,25 @@
 """Data sets of image files: class folders, lists and tables."""
 
+import logging
 import os
 from collections.abc import Sequence
+from itertools import compress
+from pathlib import Path
 from typing import Any
 
+from mmengine.logging import print_log
 from mmpretrain.datasets import BaseDataset
 from mmpretrain.registry import DATASETS
 
 from mra_mm.classification.transforms.loading import LoadImageIfNeeded
+from mra_mm.engine.read_pixels import take_reading
 from mra_mm.errors import UserError
+from mra_mm.formats.class_folders import class_folders, read_class_folders
+from mra_mm.formats.class_tables import read_image_list
+from mra_mm.formats.held_out import selected
 from mra_mm.formats.image_files import locate_images
-from mra_mm.formats.json_files import decode_json, open_json
-from mra_mm.formats.labelled_images import (
-    class_folders,
-    class_names,
-    read_image_list,
-    read_labelled,
-    to_labels,
-)
+from mra_mm.formats.labelled import Labelled, match_names
+from mra_mm.formats.sources import Source, open_source
 from mra_mm.limits import check_classes
 from mra_mm.longtail.seeding import SeededDraws
 
@@ -31,6 +33,9 @@ class SeededDataset(SeededDraws, BaseDataset):
         # Configs keep the stock name for the inferencers. Ours decodes alike, and names a bad file in one message.
         steps = [LoadImageIfNeeded() if step == dict(type="LoadImageFromFile") else step for step in pipeline]
         super().__init__(pipeline=steps, **kwargs)
+        reading, others = take_reading(self.pipeline.transforms)
+        if loaders := [step for step in others if isinstance(step, LoadImageIfNeeded)]:
+            loaders[0].reading, self.pipeline.transforms = reading, others
 
 
 @DATASETS.register_module()
@@ -60,13 +65,16 @@ class ImageList(SeededDataset):
 
 @DATASETS.register_module()
 class LabelledImages(SeededDataset):
-    """Class folders, a `path label` list or a CSV file, whose classes are the names that occur in it.
+    """Class folders, a list, a table or iNaturalist's JSON, whose classes are the names that occur in it.
 
     Args:
         source: The folder or file.
         images: The folder that a file's paths start from. By default the file's own.
         classes_from: The training set's `source`, which fixes the labels of a validation set.
         without, only: A JSON list of paths in `source`, to leave out or to keep alone. `mra-mm init` writes one.
+        part: "train", "val" or "test", in a table that has a column for that. By default all its rows.
+        label_column, group_by: The heading of the classes' column, and of a column that is not it.
+        trained_classes: A checkpoint's, which the runner passes. If they are the same classes, their spelling holds.
     """
 
     def __init__(
@@ -76,42 +84,62 @@ class LabelledImages(SeededDataset):
         classes_from: str | None = None,
         without: str | None = None,
         only: str | None = None,
+        part: str | None = None,
+        label_column: str | None = None,
+        group_by: str | None = None,
+        trained_classes: Sequence[str] = (),
         **kwargs: Any,
     ) -> None:
         self.source, self.classes_from, self.without, self.only = source, classes_from, without, only
+        self.part, self.label_column, self.group_by = part, label_column, group_by
+        self.trained_classes = list(trained_classes)
         self.images = images or (source if os.path.isdir(source) else os.path.dirname(source))
         super().__init__(ann_file="", **kwargs)
 
     def load_data_list(self) -> Records:
-        records = read_labelled(self.source)
-        names = self.CLASSES or self.class_names(records)
-        self._metainfo["classes"] = tuple(names)
-        if held_out := self.only or self.without:
-            with open_json(held_out) as file:
-                listed = decode_json(file.read(), set[str], held_out, "It should be a list of image paths.")
-            records = [record for record in records if (record[0] in listed) == bool(self.only)]
-        files = [name for name, _ in records]
-        files = files if os.path.isdir(self.source) else locate_images(files, self.images, self.source)
-        return _file_records(self.images, files, to_labels(records, names, self.source))
+        source = self._open(self.source).part_for(self.part).grouped_if_it_can(self.group_by)
+        whole = source.labelled(self.CLASSES or self.trained_classes)
+        notes = whole.notes if source.format != "folders" else []  # `inspect` lists a folder's strays
+        if source.parts and not source.part:
+            notes = [
+                *notes,
+                f"{source} has the parts {', '.join(source.parts)}, and all are read. Choose one with `part`.",
+            ]
+        for note in notes:
+            print_log(note, "current", logging.WARNING)
+        self._metainfo["classes"] = classes = tuple(self.CLASSES or self._classes(source, whole))
+        keep = selected(whole.files, self.only, self.without)
+        own = Labelled(whole.source, list(compress(whole.files, keep)), list(compress(whole.names, keep)))
+        files = own.files if source.format == "folders" else locate_images(own.files, self.images, self.source)
+        return _file_records(self.images, files, own.labels(classes))
 
-    def class_names(self, records: list[tuple[str, str]]) -> Sequence[str]:
-        return class_names(read_labelled(self.classes_from) if self.classes_from else records)
+    def _open(self, path: str) -> Source:
+        return open_source(Path(path), label_column=self.label_column, task="classification")
+
+    def _classes(self, source: Source, whole: Labelled) -> Sequence[str]:
+        if self.classes_from:
+            training = self._open(self.classes_from).select("train")
+            whole = training.grouped_if_it_can(self.group_by).labelled(self.trained_classes)
+        elif source.part not in (None, "train"):
+            whole = source.select("train").labelled(self.trained_classes)
+        names = whole.classes()
+        labels = match_names(set(names), self.trained_classes)
+        same = len(labels) == len(names) and len(set(labels.values())) == len(self.trained_classes)
+        return self.trained_classes if same else names
 
 
 @DATASETS.register_module()
-class ClassFolders(LabelledImages):
-    """Images in `data_root/<split>/<class>/`.
-
-    The classes are `train_split`'s folders, even empty ones, or `classes`.
-    """
+class ClassFolders(SeededDataset):
+    """Images in `data_root/<split>/<class>/`. The classes are all of `train_split`'s folders, or `classes`."""
 
     def __init__(self, data_root: str, split: str = "train", train_split: str = "train", **kwargs: Any) -> None:
-        root = os.path.expanduser(data_root)
-        source, training = os.path.join(root, split), os.path.join(root, train_split)
-        super().__init__(source=source, classes_from=training, images=None, without=None, only=None, **kwargs)
+        self.split, self.train_split = split, train_split
+        super().__init__(ann_file="", data_root=os.path.expanduser(data_root), **kwargs)
 
-    def class_names(self, records: list[tuple[str, str]]) -> Sequence[str]:
-        return list(class_folders(self.classes_from or self.source))
+    def load_data_list(self) -> Records:
+        self._metainfo["classes"] = self.CLASSES or tuple(class_folders(Path(self.data_root, self.train_split)))
+        found = read_class_folders(Path(self.data_root, self.split))
+        return _file_records(str(found.source), found.files, found.labels(self.CLASSES))
 
 
 def _file_records(root: str, names: Sequence[str], labels: Sequence[int]) -> Records:

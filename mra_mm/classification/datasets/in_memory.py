@@ -13,7 +13,9 @@ from torch import Tensor
 from tqdm import tqdm
 
 from mra_mm.classification.transforms.loading import load_image
+from mra_mm.engine.read_pixels import take_reading
 from mra_mm.errors import UserError
+from mra_mm.formats.images import Reading
 from mra_mm.longtail.seeding import host_random_state
 
 # They stay in `pipeline` for the stock inferencers, which read it from the config. This class does their work itself.
@@ -36,8 +38,9 @@ class InMemory:
         self.dataset = DATASETS.build(dataset) if isinstance(dataset, dict) else dataset
         if getattr(getattr(self.dataset, "pipeline", None), "transforms", None):
             raise UserError("InMemory does not run the inner data set's pipeline. Move it to InMemory's own.")
-        steps = Compose([TRANSFORMS.build(step) for step in pipeline if step["type"].split(".")[-1] not in OWN_STEPS])
-        images, self._labels = _decode(self.dataset, steps)
+        built = (TRANSFORMS.build(step) for step in pipeline if step["type"].split(".")[-1] not in OWN_STEPS)
+        reading, steps = take_reading(built)
+        images, self._labels = _decode(self.dataset, reading, Compose(steps))
         target = device or (get_device() if _fits_on_gpu(images.nbytes) else "cpu")
         self.images, self.labels = torch.from_numpy(images).to(target), torch.from_numpy(self._labels).to(target)
 
@@ -70,14 +73,14 @@ def whole_batch(batch: dict[str, Tensor]) -> dict[str, Tensor]:
     return batch
 
 
-def _decode(dataset: Any, steps: Compose) -> tuple[np.ndarray, np.ndarray]:
+def _decode(dataset: Any, reading: Reading, steps: Compose) -> tuple[np.ndarray, np.ndarray]:
     if not len(dataset):
         raise UserError("The data set is empty. Check its ann_file, data_root and indices.")
     before = host_random_state()
     images, labels = None, np.empty(len(dataset), np.int64)
     for index in tqdm(range(len(dataset)), "Loading images", delay=5, leave=False):
         record = dataset.get_data_info(index)
-        image = np.atleast_3d(steps({**record, "img": load_image(record)})["img"]).transpose(2, 0, 1)
+        image = np.atleast_3d(steps({**record, "img": load_image(record, reading)})["img"]).transpose(2, 0, 1)
         if images is None:
             if host_random_state() != before or image.dtype != np.uint8:
                 raise UserError(

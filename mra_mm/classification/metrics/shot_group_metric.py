@@ -9,6 +9,7 @@ from mmengine.evaluator import BaseMetric
 from mmengine.logging import MMLogger
 from mmpretrain.registry import METRICS
 
+from mra_mm.engine.score_text import unscored_note
 from mra_mm.errors import UserError
 from mra_mm.functional.calibration import calibration_error, reliability_bins
 from mra_mm.longtail.counts import NeedsCounts
@@ -83,6 +84,11 @@ class ShotGroupMetric(NeedsCounts, BaseMetric):
     def table(self, metrics: dict[str, float]) -> str:
         return format_table(list(COLUMNS.values()), [self.row(metrics)])
 
+    @property
+    def unscored(self) -> list[str]:
+        """The classes that had no test image in the latest evaluation."""
+        return [each["name"] for each in self.details.get("classes", ()) if not each["tested"]]
+
     def row(self, metrics: dict[str, float]) -> list[str | None]:
         """The cells under `COLUMNS`, from a runner's results."""
         values = (metrics.get(f"{self.prefix}/{key}") for key in COLUMNS)
@@ -97,4 +103,6 @@ class ShotGroupMetric(NeedsCounts, BaseMetric):
     def _publish(self, metrics: dict[str, float]) -> None:
         logger = MMLogger.get_current_instance()
         logger.info("\n" + self.table({f"{self.prefix}/{key}": value for key, value in metrics.items()}))
+        for note in unscored_note(self.unscored):
+            logger.info(note)
         write_scores(logger.log_file, SCORE_FILES["classification"], self.details)

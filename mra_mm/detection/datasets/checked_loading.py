@@ -7,7 +7,7 @@ import numpy as np
 from mmcv.transforms import LoadImageFromFile
 
 from mra_mm.errors import UserError
-from mra_mm.formats.images import ImageFile, UnreadableImage
+from mra_mm.formats.images import ImageFile, Reading, UnreadableImage
 
 
 class CheckedLoading:
@@ -16,8 +16,8 @@ class CheckedLoading:
     The data set applies it, so that configs keep the stock name, which mmdet's inferencers look for.
     """
 
-    def __init__(self, load: LoadImageFromFile, ann_file: str) -> None:
-        self.load, self.ann_file = load, ann_file
+    def __init__(self, load: LoadImageFromFile, ann_file: str, reading: Reading) -> None:
+        self.load, self.ann_file, self.reading = load, ann_file, reading
         self._as_usual = (load.color_type, load.imdecode_backend, load.ignore_empty) == ("color", "cv2", False)
 
     def __call__(self, results: dict[str, Any]) -> dict[str, Any] | None:
@@ -46,7 +46,7 @@ class CheckedLoading:
 
     def _decode(self, file: ImageFile, turn: bool) -> np.ndarray | None:
         if self._as_usual:
-            return file.decode(turn)
+            return file.decode(turn, self.reading)
         load = copy.copy(self.load)
         if not turn and load.color_type in ("color", "grayscale"):
             load.color_type += "_ignore_orientation"

@@ -1,9 +1,10 @@
-"""The data set class for LVIS v1, LVIS v0.5 and COCO-format files."""
+"""The data set class for every detection format."""
 
 import copy
 import logging
 import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,23 +16,45 @@ from mmengine.logging import print_log
 
 from mra_mm.detection.datasets.checked_loading import CheckedLoading
 from mra_mm.detection.datasets.instances import LazyInstances
+from mra_mm.engine.read_pixels import take_reading
 from mra_mm.errors import UserError
 from mra_mm.formats.annotations import Annotations
+from mra_mm.formats.held_out import selected
+from mra_mm.formats.sources import open_source
 from mra_mm.longtail.seeding import SeededDraws
 
 
 @DATASETS.register_module()
 class LongTailDetDataset(SeededDraws, BaseDetDataset):
-    """Images of a COCO or LVIS file, read from columns that all ranks and workers share.
+    """Images of a COCO, LVIS, YOLO or Pascal VOC set, or of a table of boxes, read from columns that workers share.
 
-    The arguments are those of mmdet's ``BaseDetDataset``; ``filter_cfg`` takes ``filter_empty_gt`` and ``min_size``.
-    A label is the rank of its category id among the sorted ids. ``metainfo`` gives ``classes`` and ``category_ids``
-    by label.
+    ``ann_file`` is the JSON file, the ``data.yaml``, the VOC folder or the table. The other arguments are those of
+    mmdet's ``BaseDetDataset``; ``filter_cfg`` takes ``filter_empty_gt`` and ``min_size``. A label is the rank of its
+    category id among the sorted ids. ``metainfo`` gives ``classes`` and ``category_ids`` by label.
+
+    Args:
+        part: "train", "val" or "test", where ``ann_file`` holds several. By default "train", or "val" in ``test_mode``.
+        without, only: A JSON list of file names, to leave out or to keep alone. ``mra-mm init`` writes one.
+        label_column, group_by: The heading of a table's column of classes, and of a column that is not it.
+        drop_placeholders: Leave out unused categories that are no class, such as Roboflow's first.
     """
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        *args: Any,
+        part: str | None = None,
+        without: str | None = None,
+        only: str | None = None,
+        label_column: str | None = None,
+        group_by: str | None = None,
+        drop_placeholders: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        self.part, self.without, self.only = part, without, only
+        self.label_column, self.group_by, self.drop_placeholders = label_column, group_by, drop_placeholders
         if len(args) < 4:
             kwargs.setdefault("data_prefix", {"img": ""})
+        self._has_prefix = bool(kwargs.get("data_prefix", {"img": True}).get("img"))
         super().__init__(*args, **kwargs)
 
     def full_init(self) -> None:
@@ -39,20 +62,28 @@ class LongTailDetDataset(SeededDraws, BaseDetDataset):
             return
         if self.proposal_file or self.backend_args or self.return_classes:
             raise UserError("LongTailDetDataset takes no proposal_file, backend_args or return_classes. Remove them.")
-        self.annotations = Annotations.load(self.ann_file)
+        prefix = self.data_prefix.get("img", self.data_root or "")
+        self.annotations = self._read(Path(prefix) if self._has_prefix else None)
+        self._root = str(self.annotations.root or prefix)
         self._set_classes()
         self._images = self._filtered_images()
         if self._indices is not None:
             self._images = self._subset(self._indices)
-        self._root = self.data_prefix.get("img", self.data_root or "")
         self._renamed = self.annotations.locate(self._images, self._root)
         if not self.test_mode:
             self._check_boxes()
             self._check_masks()
-        self.pipeline.transforms = [
-            CheckedLoading(step, self.ann_file) if type(step) is LoadImageFromFile else step
-            for step in self.pipeline.transforms
-        ]
+        reading, steps = take_reading(self.pipeline.transforms)
+        if any(type(step) is LoadImageFromFile for step in steps):
+            self.pipeline.transforms = [
+                CheckedLoading(step, self.ann_file, reading) if type(step) is LoadImageFromFile else step
+                for step in steps
+            ]
+        if self.test_mode:  # for the evaluator; training sets must keep equal metainfo to be concatenated
+            whole = (
+                selected(self.annotations.files, self.only, self.without).sum() if self.only or self.without else None
+            )
+            self._metainfo.update(ann_file=self.ann_file, annotations=self.annotations, images_to_score=whole)
         self._fully_initialized = True
 
     @force_full_init
@@ -62,7 +93,7 @@ class LongTailDetDataset(SeededDraws, BaseDetDataset):
     @force_full_init
     def get_data_info(self, idx: int) -> dict[str, Any]:
         image = int(self._images[idx])
-        name = self._renamed.get(image) or self.annotations.file_names[image].decode()
+        name = self._renamed.get(image) or self.annotations.file_names[image].decode(errors="surrogateescape")
         height, width = self.annotations.size(image)
         return {
             "img_path": os.path.join(self._root, name),
@@ -91,6 +122,14 @@ class LongTailDetDataset(SeededDraws, BaseDetDataset):
         subset.get_subset_(indices)
         return subset
 
+    def _read(self, images: Path | None) -> Annotations:
+        source = open_source(Path(self.ann_file), label_column=self.label_column, task="detection")
+        source = source.part_for(self.part, *(("val", "test") if self.test_mode else ("train",)))
+        annotations = source.grouped_if_it_can(self.group_by).annotations(images)
+        for note in annotations.notes:
+            print_log(note, "current", logging.WARNING)
+        return annotations.without_placeholders() if self.drop_placeholders else annotations
+
     def _subset(self, indices: Sequence[int] | int) -> np.ndarray:
         if isinstance(indices, int):
             return self._images[:indices] if indices >= 0 else self._images[indices:]
@@ -104,24 +143,22 @@ class LongTailDetDataset(SeededDraws, BaseDetDataset):
                 "their ids. Remove it from the config: the classes come from the file."
             )
         self._metainfo.update(classes=names, category_ids=tuple(self.annotations.category_ids.tolist()))
-        if self.test_mode:  # for the evaluator; training sets must keep equal metainfo to be concatenated
-            self._metainfo["ann_file"] = self.ann_file
 
     def _filtered_images(self) -> np.ndarray:
         annotations = self.annotations
-        keep = np.ones(len(annotations.image_ids), bool)
+        keep = selected(annotations.files, self.only, self.without)
         if self.test_mode:
             return np.flatnonzero(keep)
         if not len(annotations.labels):
             raise UserError(f"{self.ann_file} has no annotations to train on. For a test set, pass test_mode=True.")
-        options = self.filter_cfg or {}
+        options, given = self.filter_cfg or {}, keep.sum()
         keep &= np.minimum(annotations.heights, annotations.widths) >= options.get("min_size", 0)
         if options.get("filter_empty_gt"):
             keep &= np.diff(annotations.bounds) > 0
         if not keep.any():
             raise UserError(f"No image of {self.ann_file} passes filter_cfg={dict(options)}. Relax the filter.")
-        if not keep.all():
-            print_log(f"filter_cfg leaves out {(~keep).sum()} of the {len(keep)} images of {self.ann_file}.", "current")
+        if dropped := given - keep.sum():
+            print_log(f"filter_cfg leaves out {dropped} of the {given} images of {self.ann_file}.", "current")
         return np.flatnonzero(keep)
 
     def _check_boxes(self) -> None:
@@ -140,5 +177,10 @@ class LongTailDetDataset(SeededDraws, BaseDetDataset):
         if without == len(self.annotations.has_mask):
             raise UserError(f"{self.ann_file} has boxes only. Set with_mask=False and use a model without a mask head.")
         if without:
-            message = f"{without} annotations of {self.ann_file} have no usable mask. Training ignores them."
-            print_log(message, "current", logging.WARNING)
+            boxes = any(getattr(step, "keep_boxes", False) for step in self.pipeline.transforms)
+            fate = (
+                "They train the boxes only." if boxes else "Training ignores them, unless LoadInstances has keep_boxes."
+            )
+            print_log(
+                f"{without} annotations of {self.ann_file} have no usable mask. {fate}", "current", logging.WARNING
+            )

@@ -16,15 +16,17 @@ from mmengine.logging import MMLogger, print_log
 from mra_mm.detection.metrics.label_map import model_category_ids
 from mra_mm.detection.metrics.predictions import Predictions
 from mra_mm.detection.metrics.results_writer import ResultsWriter
+from mra_mm.engine.score_text import unscored_note
 from mra_mm.errors import UserError
 from mra_mm.evaluation import average_precision as scoring
-from mra_mm.evaluation.ap_fixed import check_max_per_class, make_scorer
+from mra_mm.evaluation.ap_fixed import check_caps, make_scorer
 from mra_mm.evaluation.class_groups import groups_from_counts, groups_from_file
 from mra_mm.evaluation.score_table import group_table
 from mra_mm.formats.annotations import Annotations
-from mra_mm.formats.coco import positions
+from mra_mm.formats.sources import read_annotations
 from mra_mm.longtail.counts import ClassCounts, NeedsCounts
 from mra_mm.longtail.groups import LVIS_THRESHOLDS
+from mra_mm.ops.ranges import positions
 from mra_mm.publishing import publish_text
 from mra_mm.runs.scores import AP_FIXED_FILE, SCORE_FILES, write_scores
 
@@ -46,6 +48,7 @@ class LVISGroupMetric(NeedsCounts, BaseMetric):
         prefix: Takes the place of "lvis" in the keys.
         max_per_class: Give AP-fixed, under the prefix "lvis_fixed": each class keeps this many detections over the
             whole set, usually 10,000, and an image has no cap.
+        max_detections: In place of the protocol's cap, which is 300 an image in LVIS and 100 a class and image in COCO.
 
     Attributes:
         per_class: After an evaluation, on the main rank: each class's ``id``, ``name``, ``group`` and ``{metric}_AP``.
@@ -66,10 +69,11 @@ class LVISGroupMetric(NeedsCounts, BaseMetric):
         format_only: bool = False,
         prefix: str | None = None,
         max_per_class: int | None = None,
+        max_detections: int | None = None,
     ) -> None:
-        check_max_per_class(max_per_class)
+        check_caps(max_per_class, max_detections)
         super().__init__(prefix=prefix or ("lvis_fixed" if max_per_class else None))
-        self.max_per_class = max_per_class
+        self.max_per_class, self.max_detections = max_per_class, max_detections
         self.metrics = [metric] if isinstance(metric, str) else list(metric or ())
         if not set(self.metrics) <= set(scoring.IOU_TYPES):
             raise UserError(f"LVISGroupMetric's metric is 'bbox', 'segm' or a list of them, not {metric!r}.")
@@ -88,7 +92,7 @@ class LVISGroupMetric(NeedsCounts, BaseMetric):
     def dataset_meta(self, dataset_meta: dict[str, Any]) -> None:
         self._dataset_meta, self._pass = dataset_meta, None
         if not self.ann_file:
-            self._open((dataset_meta or {}).get("ann_file"))
+            self._open((dataset_meta or {}).get("annotations") or (dataset_meta or {}).get("ann_file"))
 
     def set_counts(self, counts: ClassCounts) -> None:
         super().set_counts(counts)
@@ -103,7 +107,7 @@ class LVISGroupMetric(NeedsCounts, BaseMetric):
     @property
     def max_per_image(self) -> int:
         """How many of an image's best detections count. With no such cap, as in COCO and AP-fixed, a huge number."""
-        return scoring.NO_CAP if self.max_per_class else scoring.max_per_image(self.annotations)
+        return scoring.NO_CAP if self.max_per_class else scoring.max_per_image(self.annotations, self.max_detections)
 
     def scored_labels(self, img_id: int) -> np.ndarray | None:
         """Return the model's labels that can affect an image's score, or None when all detections are wanted.
@@ -143,14 +147,25 @@ class LVISGroupMetric(NeedsCounts, BaseMetric):
     def compute_metrics(self, results: list[Any]) -> dict[str, float]:
         raise TypeError("LVISGroupMetric keeps matches, not a list of results. Call process() and then evaluate().")
 
+    @property
+    def unscored(self) -> list[str]:
+        """The classes that had no object in the latest evaluation."""
+        return [
+            each["name"]
+            for each in self.per_class
+            if all(ap is None for key, ap in each.items() if key.endswith("_AP"))
+        ]
+
     def table(self, metrics: dict[str, float]) -> str:
         """Format this metric's part of an evaluator's results."""
         return group_table({key: value for key, value in metrics.items() if key.startswith(f"{self.prefix}/")})
 
-    def _open(self, ann_file: str | None) -> Annotations:
+    def _open(self, ann_file: str | Annotations | None) -> Annotations:
         if not ann_file:
             raise UserError("Give LVISGroupMetric an ann_file, or evaluate a LongTailDetDataset with test_mode=True.")
-        annotations = self._annotations = Annotations.load(ann_file)
+        annotations = self._annotations = (
+            ann_file if isinstance(ann_file, Annotations) else read_annotations(ann_file, "val", "test")
+        )
         self._own_groups = annotations.has_groups and not (self.group_thresholds or self.train_ann_file)
         self.needs_counts_at_test = not (self._own_groups or self.train_ann_file or self.format_only)
         if not self.format_only:  # now, not after the training that precedes the first validation
@@ -174,7 +189,7 @@ class LVISGroupMetric(NeedsCounts, BaseMetric):
         if self._own_groups or self.format_only:
             return self.annotations.frequencies
         if self.train_ann_file:
-            return groups_from_file(self.annotations, Annotations.load(self.train_ann_file), thresholds)
+            return groups_from_file(self.annotations, read_annotations(self.train_ann_file, "train"), thresholds)
         return groups_from_counts(self.annotations, ids, self.counts.images, thresholds)
 
     def _available_types(self, model_has_masks: bool) -> list[str]:
@@ -183,12 +198,15 @@ class LVISGroupMetric(NeedsCounts, BaseMetric):
 
     def _start(self, current: "_Pass", iou_types: list[str]) -> None:
         if not self.format_only:
-            current.scorers = {kind: make_scorer(self.annotations, kind, self.max_per_class) for kind in iou_types}
+            current.scorers = {
+                kind: make_scorer(self.annotations, kind, self.max_per_class, self.max_detections) for kind in iou_types
+            }
         if self.outfile_prefix:
             current.writers = {kind: ResultsWriter(f"{self.outfile_prefix}.{kind}.json") for kind in iou_types}
 
     def _check_coverage(self, shards: list[list[int]], size: int) -> None:
         seen, total, path = len(set().union(*shards)), len(self.annotations.image_ids), self.annotations.path
+        total = (self.dataset_meta or {}).get("images_to_score") or total  # a held-out part of the file
         if seen < min(size, total) or not all(shards):
             raise UserError(
                 f"{seen} of the data set's {size} images reached LVISGroupMetric, on {sum(map(bool, shards))} of "
@@ -208,7 +226,10 @@ class LVISGroupMetric(NeedsCounts, BaseMetric):
         if self.per_class_file:
             publish_text(Path(self.per_class_file), json.dumps(self.per_class))
         metrics = {f"{self.prefix}/{key}": value for key, value in values.items() if value is not None}
-        print_log("\n" + self.table(metrics), "current")
+        binding = (
+            [] if self.max_per_class else scoring.cap_note(self.annotations, self.max_detections, "max_detections")
+        )
+        print_log("\n".join(["", self.table(metrics), *unscored_note(self.unscored), *binding]), "current")
         return metrics
 
 
@@ -235,6 +256,12 @@ class _Pass:
             scores = predictions.scores(kind)
             chosen = scoring.best(scores, max_per_image)
             chosen = chosen[labels[chosen] >= 0]
-            category_ids = self.annotations.category_ids[labels[chosen]]
-            writer.add(image_id, category_ids, scores[chosen], predictions.shapes(kind, chosen))
+            category_ids = list(map(self.annotations.category_keys.own, labels[chosen].tolist()))
+            writer.add(
+                image,
+                self.annotations.image_keys.own(image),
+                category_ids,
+                scores[chosen],
+                predictions.shapes(kind, chosen),
+            )
         self.images.add(image)

@@ -10,6 +10,7 @@ import msgspec
 import numpy as np
 from mmengine.dist import gather_object, is_main_process
 
+from mra_mm.formats.ids import Id
 from mra_mm.publishing import publishing
 
 _IMAGES_PER_MESSAGE = 200
@@ -23,7 +24,7 @@ class ResultsWriter:
         self.path.parent.mkdir(parents=True, exist_ok=True)
         self._spool = tempfile.TemporaryFile(dir=self.path.parent)  # noqa: SIM115 - closed by finish()
 
-    def add(self, image_id: int, category_ids: np.ndarray, scores: np.ndarray, shapes: Any) -> None:
+    def add(self, image: int, image_id: Id, category_ids: list[Id], scores: np.ndarray, shapes: Any) -> None:
         """Note one image's detections, with either boxes (N, 4) or RLE masks.
 
         A mask's record has no box, because the server would take the box's area for the mask's.
@@ -34,9 +35,9 @@ class ResultsWriter:
             key, shapes = "segmentation", [_as_text(mask) for mask in shapes]
         records = [
             {"image_id": image_id, "category_id": category_id, "score": score, key: shape}
-            for category_id, score, shape in zip(category_ids.tolist(), scores.tolist(), shapes, strict=True)
+            for category_id, score, shape in zip(category_ids, scores.tolist(), shapes, strict=True)
         ]
-        self._spool.write(b"%d %b\n" % (image_id, msgspec.json.encode(records)[1:-1]))
+        self._spool.write(b"%d %b\n" % (image, msgspec.json.encode(records)[1:-1]))
 
     def finish(self, max_images: int) -> None:
         """Write the file on the main rank. All ranks call this, with the most images that any of them has added."""

@@ -1,5 +1,6 @@
 """A mask head that applies only each RoI's own filter."""
 
+import numpy as np
 import torch
 from mmcv.cnn import Conv2d
 from mmdet.models.layers import NormedConv2d
@@ -11,7 +12,7 @@ from mmengine.config import ConfigDict
 from torch import Tensor, nn
 from torch.nn.modules.utils import _pair
 
-from mra_mm.detection.models.mask_targets import mask_targets
+from mra_mm.detection.models.mask_targets import has_mask, mask_targets
 from mra_mm.errors import UserError
 from mra_mm.longtail.counts import ClassCounts, NeedsCounts
 from mra_mm.ops.own_class_linear import own_class_linear
@@ -66,7 +67,15 @@ class LongTailMaskHead(NeedsCounts, FCNMaskHead):
         logits = self.own_logits(features, labels)
         if not len(labels):
             return logits.sum()
-        return self.loss_mask(logits[:, None], self.get_targets(sampled, truths, cfg), torch.zeros_like(labels))
+        targets = self.get_targets(sampled, truths, cfg)
+        drawn = [has_mask(truth.masks) for truth in truths]
+        if not all(map(np.all, drawn)):  # objects that have only a box
+            images = zip(drawn, sampled, strict=True)
+            keep = torch.cat(
+                [torch.from_numpy(own).to(labels.device)[each.pos_assigned_gt_inds] for own, each in images]
+            )
+            logits, targets, labels = logits[keep], targets[keep], labels[keep]
+        return self.loss_mask(logits[:, None], targets, torch.zeros_like(labels)) if len(labels) else logits.sum()
 
 
 def _normed(rows: Tensor, predictor: NormedConv2d) -> Tensor:

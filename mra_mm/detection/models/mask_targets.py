@@ -37,6 +37,14 @@ def mask_targets(gt_masks: Any, boxes: Tensor, gt_inds: Tensor, size: tuple[int,
     return _from_bitmaps(gt_masks.masks, used, rois, owners, size, boxes.device)
 
 
+def has_mask(gt_masks: Any) -> np.ndarray:
+    """Say which instances (G,) have a mask. ``LoadInstances`` gives the others no pixel, or a triangle of one point."""
+    if isinstance(gt_masks, PolygonMasks):
+        point = (len(mask) == 1 and len(mask[0]) == 6 and (mask[0][:4] == mask[0][2:]).all() for mask in gt_masks.masks)
+        return ~np.fromiter(point, bool, len(gt_masks))
+    return np.array([mask.any() for mask in gt_masks.masks], bool)
+
+
 def _from_polygons(masks: list[Any], rois: np.ndarray, owners: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     """Move a copy of its instance's polygons into each RoI's frame, and rasterise them all. Returns (P, h, w)."""
     parts = [part for mask in masks for part in mask]

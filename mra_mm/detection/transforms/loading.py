@@ -19,15 +19,21 @@ class LoadInstances(LoadAnnotations):
 
     Stock either draws every mask as a whole-image bitmap or, with ``poly2mask=False``, ignores RLE instances.
     Either way here, an ignored instance (a crowd, or one without a mask) gets an empty mask.
+
+    Args:
+        keep_boxes: Do not ignore an object without a mask. It needs our mask head, which learns nothing from it.
     """
 
-    def __init__(self, with_mask: bool = True, **kwargs: Any) -> None:
+    def __init__(self, with_mask: bool = True, keep_boxes: bool = False, **kwargs: Any) -> None:
+        self.keep_boxes = keep_boxes
         super().__init__(with_mask=with_mask, **kwargs)
 
     def _load_masks(self, results: dict[str, Any]) -> None:
         height, width = results["ori_shape"]
-        masks = [_usable_mask(instance) for instance in results.get("instances", ())]
-        results["gt_ignore_flags"] = np.array([not mask for mask in masks], bool)
+        instances = results.get("instances", ())
+        masks = list(map(_usable_mask, instances))
+        ignored = [each["ignore_flag"] for each in instances] if self.keep_boxes else [not mask for mask in masks]
+        results["gt_ignore_flags"] = np.array(ignored, bool)
         if any(isinstance(mask, dict) for mask in masks):
             results["gt_masks"] = _EncodedMasks([to_rle(mask, height, width) for mask in masks], height, width)
         else:
@@ -46,6 +52,10 @@ class _EncodedMasks(BitmapMasks):
 
     def __iter__(self) -> Iterator[np.ndarray]:
         return iter(self.masks) if "masks" in vars(self) else map(rle_ops.decode, self._rles)
+
+    @property
+    def areas(self) -> np.ndarray:
+        return np.array([rle_ops.area(rle) for rle in self._rles])
 
     @cached_property
     def masks(self) -> np.ndarray:

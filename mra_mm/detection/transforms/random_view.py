@@ -86,11 +86,13 @@ class RandomView(BaseTransform):
         limits = view.target[:2] * 2, view.target[2:] * 2
         boxes = whole.clip(*limits)
         if "gt_masks" in results:
-            masks = results["gt_masks"] = view.masks(results["gt_masks"])
+            given = results["gt_masks"]
+            masks = results["gt_masks"] = view.masks(given)
             # What is left of a cut object is often much smaller than what is left of its box.
             cut = (np.abs(boxes - whole).max(axis=1) > 1) & (_areas(boxes) > 0) & ~ignored
             for index in np.flatnonzero(cut).tolist():
-                boxes[index] = np.array(visible_box(masks, index)).clip(*limits)
+                if any(visible := visible_box(masks, index)) or given.areas[index]:  # some objects have only a box
+                    boxes[index] = np.array(visible).clip(*limits)
         keep = np.flatnonzero(_areas(boxes) > 0)
         results["gt_ignore_flags"] = ignored | (_areas(boxes) < self.min_visible * _areas(whole))
         for key in ("gt_bboxes_labels", "gt_ignore_flags", "gt_masks"):

@@ -219,8 +219,8 @@ def test_labels_map_through_the_training_sets_classes(tmp_path, renumber):
 
 def test_classes_that_match_neither_way_are_refused(tmp_path):
     metric = metric_for(tmp_path, tiny_file())
-    with pytest.raises(UserError, match="'cat' has id 1 in the training set but id 7"):
-        metric.set_counts(counts_of([{"id": 1, "name": "cat"}, {"id": 2, "name": "dog"}], images=(1, 1)))
+    with pytest.raises(UserError, match=r"trained on other classes.*'emu'"):
+        metric.set_counts(counts_of([{"id": 0, "name": "emu"}, {"id": 3, "name": "dog"}], images=(1, 1)))
 
 
 @pytest.mark.parametrize(("classes", "ids"), [(("ant", "bee", "cat"), [7, 0, 3]), (("bee", "cat"), [7, 3])])
