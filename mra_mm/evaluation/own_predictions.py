@@ -29,7 +29,10 @@ class _Image(msgspec.Struct):
 
 
 def is_own_predictions(first: msgspec.Raw) -> bool:
-    record = msgspec.json.decode(first, type=dict[str, msgspec.Raw]) if bytes(first).startswith(b"{") else {}
+    try:
+        record = msgspec.json.decode(first, type=dict[str, msgspec.Raw])
+    except msgspec.DecodeError:  # the reader of results names it
+        return False
     return "image" in record and "category_id" not in record
 
 
@@ -41,7 +44,7 @@ def from_own_predictions(
     for row, raw in enumerate(records):
         try:
             record = msgspec.json.decode(raw, type=_Image)
-        except msgspec.ValidationError as error:
+        except msgspec.DecodeError as error:
             raise UserError(f"{path}: {describe(error, f'results[{row}]')}. Use what mra-mm predict wrote.") from None
         if record.detections is None and record.error is None:
             raise UserError(f"{path} holds a classifier's predictions. Score that with mra-mm test.")

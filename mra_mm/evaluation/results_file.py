@@ -113,7 +113,7 @@ class _ResultsFile:
         for row in rows:
             try:
                 decoded.append(decode(self.records[row]))
-            except msgspec.ValidationError as error:
+            except msgspec.DecodeError as error:
                 raise UserError(f"{self.path}: {describe(error, f'results[{row}]')}. {_FORMAT}") from None
         return decoded
 

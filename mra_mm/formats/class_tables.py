@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from functools import lru_cache
 from pathlib import Path
 
 from mra_mm.errors import UserError
@@ -13,17 +14,7 @@ from .tables import LABEL_HEADINGS, Table, heading, read_table
 
 # What pandas, databases and spreadsheets write for a missing value. `NA` and `none` can be classes.
 MISSING = frozenset(("", "nan", "#n/a", "n/a", "<na>", "null", "#null!", "#value!", "#ref!", "#name?"))
-_ONE_HOT = {
-    "1": True,
-    "1.0": True,
-    "1,0": True,
-    "true": True,
-    "0": False,
-    "0.0": False,
-    "0,0": False,
-    "false": False,
-    "": False,
-}
+_FLAGS = {"true": True, "false": False, "": False}
 _SEVERAL_NUMBERS = re.compile(r"[-+.0-9]+[\s,;][-+.0-9\s,;]+")
 _ONE_CLASS = "An image has one class."
 
@@ -81,14 +72,17 @@ def _names(table: Table, label_column: str | None, taken: set[int | None]) -> li
     if column is None:
         others = [each for each in range(len(table.headings)) if each not in taken and _holds_data(table, each)]
         if len(others) > 1:
-            if all(
-                table.headings[each] and {v.lower() for v in set(table.values(each))} <= _ONE_HOT.keys()
-                for each in others
-            ):
+            flags = [each for each in others if None not in map(_flag, set(table.values(each)))]
+            if flags == others and all(table.headings[each] for each in others):
                 return _from_one_hot(table, others)
+            hint = (
+                f" For a column of 0 and 1 a class, {table.named([e for e in others if e not in flags][:5])} must hold only those, or go."
+                if flags and flags != others
+                else ""
+            )
             raise UserError(
                 f"{table.file} has several columns that could hold the class: {table.named(others[:20])}. "
-                "Name the right one with --label-column, or head it with: label"
+                f"Name the right one with --label-column, or head it with: label.{hint}"
             )
         if not others:
             return [""] * len(table.rows)
@@ -103,10 +97,19 @@ def _holds_data(table: Table, column: int) -> bool:
     return any(table.values(column)) and not numbering
 
 
+@lru_cache(64)
+def _flag(cell: str) -> bool | None:
+    """Read a cell of a column of zeros and ones."""
+    try:
+        return {0.0: False, 1.0: True}.get(float(cell.replace(",", ".")))
+    except ValueError:
+        return _FLAGS.get(cell.lower())
+
+
 def _from_one_hot(table: Table, columns: list[int]) -> list[str]:
     names = []
     for row, cells in enumerate(table.rows):
-        own = [composed(table.headings[each]) for each in columns if _ONE_HOT[cells[each].lower()]]
+        own = [composed(table.headings[each]) for each in columns if _flag(cells[each])]
         if len(own) > 1:
             raise UserError(f"{table.at(row)}: both {own[0]!r} and {own[1]!r} are set. {_ONE_CLASS} Keep one.")
         names.append(own[0] if own and own != ["Unlabeled"] else "")  # that is Roboflow's column for no class

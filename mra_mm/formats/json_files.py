@@ -85,7 +85,7 @@ def _with_text_mask(record: Any) -> Any:
     return record
 
 
-def describe(error: msgspec.ValidationError, record: str = "") -> str:
+def describe(error: msgspec.DecodeError, record: str = "") -> str:
     """Reword a validation error. ``record`` locates the decoded value when it is only a part of its file."""
     problem, _, place = str(error).partition(" - at `$")
     place = (record + place.rstrip("`")).lstrip(".")

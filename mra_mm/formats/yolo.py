@@ -46,9 +46,9 @@ class YoloSet:
 
 def describes_set(file: Path) -> bool:
     """Tell a `data.yaml` from a model's or a run's settings."""
-    start = file.read_bytes()[: 2**20].decode(errors="ignore").replace("\0", "")
+    start = file.read_bytes()[: 2**20].decode(errors="ignore").replace("\0", "").replace("\r", "\n")
     keys = set(map(str.lower, re.findall(r"""(?m)^\W*(\w+)["']?\s*:""", start)))
-    return bool(keys & {"names", "nc"}) and any(map(role, keys))
+    return file.stem.lower() == "data" or (bool(keys & {"names", "nc"}) and any(map(role, keys)))
 
 
 def is_yolo_folder(folder: Path) -> bool:

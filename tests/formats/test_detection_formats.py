@@ -137,6 +137,7 @@ class TestYolo:
             "path: /home/other/datasets/d\ntrain: images/train\nval: images/val\ntest:\n",
             "train: C:\\Users\\me\\d\\images\\train\r\nval: C:\\Users\\me\\d\\images\\val\r\n",
             "\ufeffTrain: [Images/Train]\nValid: ./images/val/\n",
+            "train: images/train\rval: images/val\r",
             "path: ../d\ntrain: train.txt\nval: val.txt\n",
         ],
     )
