@@ -2,11 +2,9 @@
 
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-
-from mra_mm.errors import UserError
 
 
 @contextmanager
@@ -26,12 +24,6 @@ def publishing(final: Path) -> Iterator[Path]:
 def publish_text(final: Path, text: str, encoding: str = "utf-8") -> None:
     with publishing(final) as partial:
         partial.write_text(text, encoding, newline="")
-
-
-def refuse_to_replace(files: Iterable[Path], force: bool) -> None:
-    for file in files:
-        if file.exists() and not force:
-            raise UserError(f"{file} exists. Choose another place with --out, or replace it with --force.")
 
 
 def _flush(path: Path) -> None:

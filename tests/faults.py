@@ -7,7 +7,8 @@ from pathlib import Path
 
 import torch
 from mmengine.hooks import Hook
-from mmengine.registry import HOOKS
+from mmengine.optim import AmpOptimWrapper, OptimWrapper
+from mmengine.registry import HOOKS, OPTIM_WRAPPERS
 
 import mra_mm.publishing
 
@@ -49,6 +50,17 @@ class FaultHook(Hook):
 
         mra_mm.publishing._flush = die
 
+    def wait_to_be_killed(self, runner):
+        Path(runner.work_dir, "waiting").touch()
+        time.sleep(300)
+
+    def spoil_batch(self, runner):
+        def spoil(module, inputs):
+            handle.remove()
+            return (inputs[0] * torch.nan,)
+
+        handle = runner.model.backbone.register_forward_pre_hook(spoil)
+
     def spoil_weights(self, runner):
         next(weights for weights in runner.model.parameters() if weights.requires_grad).data.fill_(torch.nan)
 
@@ -65,6 +77,26 @@ class LabelLogHook(Hook):
         labels = samples.tolist() if torch.is_tensor(samples) else [int(sample.gt_label) for sample in samples]
         with Path(runner.work_dir, f"labels_{runner.rank}.txt").open("a") as file:
             file.writelines(f"{runner.epoch} {label}\n" for label in labels)
+
+
+@HOOKS.register_module(force=True)
+class RateLogHook(Hook):
+    def before_train(self, runner):
+        runner.rates = {}
+
+    def before_train_iter(self, runner, batch_idx, data_batch=None):
+        runner.rates[runner.iter] = runner.optim_wrapper.optimizer.param_groups[0]["lr"]
+
+
+@OPTIM_WRAPPERS.register_module(force=True)
+class ScaledOnCpu(AmpOptimWrapper):
+    """mmengine's own steps of mixed precision, whose constructor asks for a GPU."""
+
+    def __init__(self, **kwargs):
+        OptimWrapper.__init__(self, **kwargs)
+        self.loss_scaler, self._scale_update_param, self.cast_dtype = torch.amp.GradScaler("cpu"), None, None
+
+    optim_context = OptimWrapper.optim_context
 
 
 def with_fault(cfg, kind, step=-1, **where):

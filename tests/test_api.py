@@ -208,3 +208,10 @@ def test_two_ranks_print_one_json_object(classifier, folders):
     done = run_tool("dist_test.sh", classifier, folders, 2, "--json")
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout) == pytest.approx(mra_mm.test(classifier, folders))
+
+
+@pytest.mark.parametrize("size", [(1, 20_000), (20_000, 1), (1, 1)])
+def test_a_strip_of_an_image_is_predicted_on(classifier, detector, size):
+    for run in (classifier, detector):
+        (record,) = mra_mm.load(run).predict(np.zeros((*size, 3), np.uint8))
+        assert (record["height"], record["width"]) == size

@@ -4,6 +4,7 @@ import os
 import socket
 import subprocess
 import sys
+import time
 import uuid
 from pathlib import Path
 
@@ -50,12 +51,29 @@ def free_port():
         return free.getsockname()[1]
 
 
-def run_tool(script, *arguments):
-    """Run a script of tools/ with this interpreter, on a free port."""
-    env = {**os.environ, "PYTHON": sys.executable, "PORT": str(free_port()), "OMP_NUM_THREADS": "1"}
+def _tool(script, arguments, variables):
+    env = {**os.environ, "PYTHON": sys.executable, "PORT": str(free_port()), "OMP_NUM_THREADS": "1", **variables}
     interpreter = "bash" if script.endswith(".sh") else sys.executable
-    command = [interpreter, ROOT / "tools" / script, *map(str, arguments)]
-    return subprocess.run(command, env=env, capture_output=True, text=True, timeout=400, check=False)
+    return dict(args=[interpreter, ROOT / "tools" / script, *map(str, arguments)], env=env, text=True)
+
+
+def run_tool(script, *arguments, **variables):
+    """Run a script of tools/ with this interpreter, on a free port."""
+    return subprocess.run(**_tool(script, arguments, variables), capture_output=True, timeout=400, check=False)
+
+
+def start_tool(script, *arguments, log, **variables):
+    """The same in the background, with its output in a file."""
+    with open(log, "w") as stream:
+        return subprocess.Popen(**_tool(script, arguments, variables), stdout=stream, stderr=stream)
+
+
+def wait_until(condition, process):
+    """Return whether the condition came true before the process ended."""
+    deadline = time.time() + 300
+    while not (met := condition()) and process.poll() is None and time.time() < deadline:
+        time.sleep(0.01)
+    return bool(met)
 
 
 def assert_same_checkpoints(first, second):

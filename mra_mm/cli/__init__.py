@@ -2,9 +2,12 @@
 
 import argparse
 import io
+import os
+import signal
 import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import ExitStack
 from importlib import import_module
 
 from mra_mm.errors import UserError, as_user_errors
@@ -25,7 +28,9 @@ COMMANDS = {
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="mra-mm", description="Long-tailed detection and classification.")
     commands = parser.add_subparsers(dest="command", required=True)
-    argv = sys.argv[1:] if argv is None else argv
+    if argv is None:
+        _leave_ascii_locale()
+        argv = sys.argv[1:]
     for name, summary in COMMANDS.items():
         subparser = commands.add_parser(name, help=summary, description=summary)
         if name in argv[:1]:
@@ -35,9 +40,19 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     warnings.filterwarnings("ignore", "Image size .* decompression bomb")  # Pillow warns from half of our limit
     try:
-        with as_user_errors():
+        with as_user_errors(), ExitStack() as at_the_end:
+            at_the_end.callback(sys.stdout.flush)
             import_module(f"{__name__}.{arguments.pop('command')}").run(**arguments)
+    except BrokenPipeError:  # the reader has seen enough, as `head` does
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
     except UserError as error:
         print(f"mra-mm: {error}", file=sys.stderr)
         return 1
     return 0
+
+
+def _leave_ascii_locale() -> None:
+    """There Python can neither name a file with an accent nor log it. Its UTF-8 mode is chosen at its start."""
+    if sys.getfilesystemencoding() == "ascii":
+        os.execve(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]], os.environ | dict(PYTHONUTF8="1"))

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import mra_mm
+from mra_mm.errors import UserError
 
 from .output import add_json_argument, print_result
 
@@ -40,4 +41,6 @@ def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(as_json: bool, **arguments: Any) -> None:
-    print_result(mra_mm.inspect, as_json, arguments)
+    problems = print_result(mra_mm.inspect, as_json, arguments)["problems"]
+    if errors := sum(problem["fatal"] for problem in problems):
+        raise UserError(f"Training would fail on this data, which has {errors} error{'s' * (errors > 1)}.")

@@ -13,6 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("images", type=Path, nargs="+", metavar="IMAGES", help="images, or folders of them")
     parser.add_argument("--out", type=Path, default=Path("predictions"), metavar="DIR", help="default: %(default)s")
     parser.add_argument("--no-pictures", dest="pictures", action="store_false", help="write only the JSON file")
+    parser.add_argument("--force", action="store_true", help="also replace files that predict did not write")
     parser.add_argument("--top", type=int, default=5, help="a classifier's best classes to keep (default: 5)")
     parser.add_argument("--min-score", type=float, default=0.05, help="of a detection that is kept (default: 0.05)")
 
@@ -20,6 +21,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("run", type=Path, metavar="RUN", help="a run's folder, an exported folder or a checkpoint")
     parser.add_argument("--config", help="the model's config (default: the one beside the checkpoint)")
+    add_best_argument(parser)
+
+
+def add_best_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--best", action="store_true", help="take a run's best checkpoint, not its last")
 
 
 def run(**arguments: Any) -> None:

@@ -10,6 +10,7 @@ from mra_mm.arguments import silent
 from .inspect import add_reading_arguments
 from .launch import add_shared_arguments, job
 from .output import add_json_argument
+from .predict import add_best_argument
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--part", choices=("train", "val", "test"), help="of DATA (default: test, or else val)")
     add_reading_arguments(parser)
     parser.add_argument("--config", help="the model's config (default: the one beside the checkpoint)")
+    add_best_argument(parser)
     add_json_argument(parser, "print one JSON object of the metric's keys, in its units")
     add_shared_arguments(parser)
     parser.add_argument("--out", help="dump the predictions to this .pkl file, for the stack's analysis tools")

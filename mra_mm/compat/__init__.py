@@ -11,6 +11,7 @@ from importlib.util import find_spec
 
 from mra_mm.errors import UserError
 
+from .find_loader import restore_find_loader
 from .private_names import check_private_names
 
 
@@ -26,6 +27,7 @@ def require(*packages: str) -> None:
 @cache
 def prepare_engine() -> None:
     require("mmengine")
+    restore_find_loader()
     check_private_names("engine")
     from .checkpoints import extend_loaders
     from .inheritance import allow_inheritance

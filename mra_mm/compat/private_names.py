@@ -26,12 +26,12 @@ PRIVATE_NAMES = {
         "mmengine.hooks:CheckpointHook": "_save_best_checkpoint _save_checkpoint_with_step",
         "mmengine.optim:OptimWrapper": "_accumulative_counts",
         "mmengine.runner:CheckpointLoader": "_schemes",
-        "mmengine.runner:EpochBasedTrainLoop": "_iter",
+        "mmengine.runner:EpochBasedTrainLoop": "_iter _max_epochs _max_iters",
         "mmengine.runner:Runner": (
-            "_has_loaded _load_from _randomness_cfg _resume _test_dataloader _train_dataloader _train_loop "
-            "_val_dataloader _val_loop"
+            "_has_loaded _init_model_weights _load_from _randomness_cfg _resume _test_dataloader _train_dataloader "
+            "_train_loop _val_dataloader _val_loop"
         ),
-        "mmengine.runner:checkpoint": "load_from_http",
+        "mmengine.runner:checkpoint": "load_from_http load_state_dict",
         "mmengine.utils:ManagerMixin": "_instance_dict",
         "torch:Tensor": "_version",
         "torch.nn:Module": "_load_from_state_dict",

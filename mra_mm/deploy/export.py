@@ -13,7 +13,8 @@ from mra_mm.arguments import Echo, PathLike, silent
 from mra_mm.engine.own_call import own_call
 from mra_mm.engine.task import PLUG_INS
 from mra_mm.errors import UserError, as_user_errors
-from mra_mm.publishing import publish_text, publishing, refuse_to_replace
+from mra_mm.outputs import check_outputs
+from mra_mm.publishing import publish_text, publishing
 from mra_mm.runs.checkpoints import FORMAT_VERSION
 from mra_mm.runs.folder import EXPORTED_CONFIG, EXPORTED_WEIGHTS, last_checkpoint
 
@@ -26,6 +27,7 @@ def export(
     out: PathLike = "exported",
     *,
     config: PathLike | None = None,
+    best: bool = False,
     stock: bool = False,
     force: bool = False,
     echo: Echo = silent,
@@ -35,15 +37,16 @@ def export(
     Args:
         run: A run's folder, an exported folder or a checkpoint.
         config: The model's config. By default the one beside the checkpoint.
+        best: Take the run's best checkpoint, not its last, where its config keeps one.
         stock: Use none of our modules. A detector is then slower.
         force: Replace an earlier export.
     """
     config_file, weights_file = Path(out, EXPORTED_CONFIG), Path(out, EXPORTED_WEIGHTS)
-    refuse_to_replace([config_file, weights_file], force)
     if last_checkpoint(Path(out)):
         raise UserError(f"{out} is a run's own folder. Choose another --out.")
     with own_call():
-        trained = open_trained(run, config)
+        trained = open_trained(run, config, best=best)
+        check_outputs([config_file, weights_file], [trained.checkpoint, trained.cfg.filename], force)
         model_cfg, state = trained.task.exported(trained.cfg.model.to_dict(), trained.build(), stock)
         model = trained.task.build(model_cfg)
         with DefaultScope.overwrite_default_scope(trained.task.scope):

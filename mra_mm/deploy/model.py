@@ -22,16 +22,17 @@ from .trained import Trained, open_trained
 
 
 @as_user_errors()
-def load(run: PathLike, *, config: PathLike | None = None, device: str | None = None) -> "Model":
+def load(run: PathLike, *, config: PathLike | None = None, best: bool = False, device: str | None = None) -> "Model":
     """Open a trained classifier or detector.
 
     Args:
         run: A run's folder, an exported folder or a checkpoint.
         config: The model's config. By default the one beside the checkpoint.
+        best: Take the run's best checkpoint, not its last, where its config keeps one.
         device: Such as "cpu" or "cuda:1". By default a GPU, if there is one.
     """
     with own_call():
-        return Model(open_trained(run, config), device or get_device())
+        return Model(open_trained(run, config, best=best), device or get_device())
 
 
 class Model:
@@ -54,7 +55,7 @@ class Model:
         ]
         with DefaultScope.overwrite_default_scope(task.scope):
             self._reading, steps = take_reading(Compose(task.image_steps(trained.cfg)).transforms)
-        self._predictor = task.predictor(self.module, Compose(steps), self.classes, counts.ids if counts else None)
+        self._predictor = task.predictor(self.module, steps, self.classes, counts.ids if counts else None)
 
     @as_user_errors()
     def predict(

@@ -9,13 +9,15 @@ from mra_mm.arguments import Echo, PathLike, silent
 from mra_mm.engine.predictor import Record
 from mra_mm.errors import UserError, as_user_errors
 from mra_mm.formats.image_files import HEIC_SUFFIXES, IMAGE_SUFFIXES
+from mra_mm.outputs import check_outputs
 from mra_mm.publishing import publish_text
 
 from .inputs import files_of
 from .model import checked_wanted, load
+from .own_output import RESULTS_FILE, OwnOutput
 from .pictures import draw
 
-RESULTS_FILE, PICTURES_FOLDER = "predictions.json", "pictures"
+PICTURES_FOLDER = "pictures"
 QUICK_TO_WRITE = tuple(each for each in IMAGE_SUFFIXES if each not in (".avif", *HEIC_SUFFIXES))
 
 
@@ -26,6 +28,8 @@ def predict(
     out: PathLike = "predictions",
     *,
     config: PathLike | None = None,
+    best: bool = False,
+    force: bool = False,
     pictures: bool = True,
     top: int = 5,
     min_score: float = 0.05,
@@ -33,17 +37,19 @@ def predict(
 ) -> list[Record]:
     """Write `out/predictions.json` and a picture of each image, and return the records.
 
-    `images` are files or folders. The other arguments are those of `load` and `Model.predict`.
+    `images` are files or folders. `force` also replaces files that an earlier `predict` did not write. The other
+    arguments are those of `load` and `Model.predict`.
     """
     wanted, folder = checked_wanted(top, min_score), Path(out)
     targets = find_inputs([Path(images)] if isinstance(images, str | os.PathLike) else list(map(Path, images)), folder)
-    model, records = load(run, config=config), []
-    folder.mkdir(parents=True, exist_ok=True)
-    for record, pixels, found in model.results(list(targets), wanted):
-        records.append(record)
-        if pictures and pixels is not None:
-            (target := targets[record["image"]]).parent.mkdir(parents=True, exist_ok=True)
-            draw(pixels, found, model.group_names).save(target, quality=90, compress_level=1)
+    own = OwnOutput(folder)
+    check_outputs([folder / RESULTS_FILE, *(targets.values() if pictures else ())], targets, force, own.holds)
+    model, records = load(run, config=config, best=best), []
+    with own.noting():
+        for record, pixels, found in model.results(list(targets), wanted):
+            records.append(record)
+            if pictures and pixels is not None:
+                own.save(draw(pixels, found, model.group_names), targets[record["image"]])
     publish_text(folder / RESULTS_FILE, "[\n" + ",\n".join(map(json.dumps, records)) + "\n]\n")  # one image a line
     drawn = f", and pictures in {folder / PICTURES_FOLDER}" if pictures else ""
     echo(f"Wrote {folder / RESULTS_FILE} for {sum('error' not in each for each in records):,} images{drawn}.")

@@ -17,6 +17,7 @@ from mra_mm.errors import UserError, as_user_errors
 from mra_mm.formats.data_set import read_scored_part
 from mra_mm.formats.split import Split
 from mra_mm.longtail.counts import require_same_classes
+from mra_mm.outputs import check_outputs
 from mra_mm.runs.folder import CONFIG_SUFFIXES, TESTS_FOLDER
 from mra_mm.runs.logs import starts
 
@@ -33,6 +34,7 @@ def test(
     format: str | None = None,
     label_column: str | None = None,
     config: PathLike | None = None,
+    best: bool = False,
     work_dir: PathLike | None = None,
     options: Options | None = None,
     out: PathLike | None = None,
@@ -53,6 +55,7 @@ def test(
         part: "test", "val" or "train". By default the first of those that the data has.
         images, format, label_column: How to read the data, as for `inspect`.
         config: The model's config. By default the one beside the checkpoint.
+        best: Take the run's best checkpoint, not its last, where its config keeps one.
         work_dir: Where the log and each class's score go.
         options: Entries that override the config's, by dotted key.
         out: A `.pkl` file for the predictions, which the stack's analysis tools read.
@@ -63,14 +66,16 @@ def test(
     about_data = part or images or format or label_column
     with own_call():
         if Path(run).suffix in CONFIG_SUFFIXES and not Path(run).is_dir():
-            if data is None or about_data or config:
-                raise UserError(f"{run} is a config, so give its checkpoint next, and no option about other data.")
+            if data is None or about_data or config or best:
+                raise UserError(
+                    f"{run} is a config, so give its checkpoint next, and no option that is for a RUN or DATA."
+                )
             cfg = load_config(run, options)
             cfg.load_from = os.fspath(data)
         else:
             if about_data and data is None:
                 raise UserError("--part, --images, --format and --label-column say how to read DATA, so give DATA too.")
-            trained, split = open_trained(run, config, options), None
+            trained, split = open_trained(run, config, options, best), None
             if data is not None:
                 split = read_scored_part(Path(data), part, optional_path(images), format, label_column, trained.names)
             cfg = _config_of(trained, split)
@@ -116,6 +121,7 @@ def _add_outputs(cfg: Config, out: PathLike | None, show: bool, show_dir: PathLi
     if out:
         if Path(out).suffix not in (".pkl", ".pickle"):
             raise UserError(f"--out writes a pickle, so {out} must end in .pkl.")
+        check_outputs([Path(out)], [cfg.load_from], force=True)
         cfg.test_evaluator = [*metrics_of(cfg), dict(type=task.stock_dump, out_file_path=os.fspath(out))]
     if show or show_dir:
         hook = task.drawing_hook(os.fspath(show_dir) if show_dir else None)

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from mra_mm.arguments import PathLike
 from mra_mm.engine.config import Options, load_config
+from mra_mm.engine.config_checks import explained
 from mra_mm.engine.counts_hook import count_users
 from mra_mm.engine.stages import final_stage
 from mra_mm.engine.task import Task, task_of
@@ -30,7 +31,8 @@ class Trained:
 
     def build(self) -> nn.Module:
         """Return the model with its weights, in evaluation mode on the CPU."""
-        model = self.task.build(self.cfg.model)
+        with explained(self.cfg):
+            model = self.task.build(self.cfg.model)
         try:
             model.load_state_dict(self.state)
         except RuntimeError as error:
@@ -44,11 +46,16 @@ class Trained:
         return model
 
 
-def open_trained(run: PathLike, config: PathLike | None = None, options: Options | None = None) -> Trained:
-    """The config is the file beside the checkpoint. The text inside a checkpoint is never read: a config is code."""
-    path = find_checkpoint(Path(run))
+def open_trained(
+    run: PathLike, config: PathLike | None = None, options: Options | None = None, best: bool = False
+) -> Trained:
+    """The config is the one that the folder records. The text inside a checkpoint is never read: a config is code."""
+    path = find_checkpoint(Path(run), best)
     checkpoint = read_checkpoint(path)
-    cfg = final_stage(load_config(config, options)) if config else load_config(config_beside(path), options)
+    if config:
+        cfg = final_stage(load_config(config, options))
+    else:
+        cfg = load_config(config_beside(path, str(checkpoint["meta"].get("experiment_name"))), options)
     cfg.pop("stage2", None)  # the config beside a first stage's checkpoint still has it
     task = task_of(cfg.get("default_scope"))
     if task is None or not cfg.get("test_dataloader"):

@@ -9,6 +9,7 @@ import mra_mm.longtail.epoch_samplers  # noqa: F401
 
 from .config import load_config
 from .counts_hook import ClassCountsHook
+from .deferred_log import DeferredLogHook
 from .format_hook import PlainCheckpointHook
 from .graph_loop import GraphTrainLoop
 from .iter_loop import ResumableIterLoop
@@ -19,6 +20,7 @@ from .stages import test, train
 
 __all__ = [
     "ClassCountsHook",
+    "DeferredLogHook",
     "GraphTrainLoop",
     "LongTailRunner",
     "PlainCheckpointHook",

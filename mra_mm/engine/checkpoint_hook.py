@@ -10,7 +10,7 @@ from mmengine.hooks import CheckpointHook
 from mmengine.registry import HOOKS
 from mmengine.runner import Runner
 
-from mra_mm.runs.folder import STAGE2_FOLDER, STOCK_NAMES, numbered_checkpoints, set_aside
+from mra_mm.runs.folder import BEST_NAMES, STAGE2_FOLDER, STOCK_NAMES, numbered_checkpoints, set_aside
 
 
 class _LateRemoval:
@@ -87,7 +87,7 @@ class SafeCheckpointHook(CheckpointHook):
         numbered = numbered_checkpoints(out_dir, STOCK_NAMES) | numbered_checkpoints(out_dir, own_names)
         continues = runner._resume and Path(runner._load_from).resolve().parent == out_dir
         stale = [path for path, step in numbered.items() if not continues or step > self._step(runner)]
-        stale += [*work_dir.glob(STAGE2_FOLDER), *(() if continues else out_dir.glob("best_*.pth"))]
+        stale += [*work_dir.glob(STAGE2_FOLDER), *(() if continues else out_dir.glob(BEST_NAMES))]
         if not stale:
             return
         folder = out_dir / f"{'replaced' if continues else 'before'}_{runner.timestamp}"

@@ -16,6 +16,8 @@ from mra_mm.compat.inheritance import resolve
 from mra_mm.errors import UserError
 from mra_mm.runs.folder import CONFIG_SUFFIXES
 
+from .config_checks import check_option
+from .run_folder import follow_move
 from .task import task_of
 
 Options = Mapping[str, Any]
@@ -27,12 +29,19 @@ def load_config(config: PathLike | Config, options: Options | None = None) -> Co
     An option that the config lists in `shorthands`, such as `num_classes`, sets each of the keys listed for it.
     """
     cfg = copy.deepcopy(config) if isinstance(config, Config) else _read(config)
+    follow_move(cfg)
+    task_of(cfg.get("default_scope"))  # the checks of options read its code
     shorthands = cfg.get("shorthands") or {}
     for key, value in (options or {}).items():
+        if key not in shorthands:
+            check_option(cfg, key)
         keys = [key] if key not in shorthands else [own for own in shorthands[key] if not _switched_off(cfg, own)]
-        cfg.merge_from_dict(dict.fromkeys(keys, os.fspath(value) if isinstance(value, os.PathLike) else value))
+        try:
+            cfg.merge_from_dict(dict.fromkeys(keys, os.fspath(value) if isinstance(value, os.PathLike) else value))
+        except (KeyError, TypeError) as error:
+            raise UserError(f"{key} does not fit the config: {str(error).strip(chr(39))[:300]}") from None
     cfg.setdefault("work_dir", str(Path("work_dirs") / Path(cfg.filename or "run").stem))
-    # First, because a user's module may import mmdet's models, which need our ops. A stock config needs them too.
+    # A user's module may import mmdet's models, which need our ops. A stock config needs them too.
     task_of(cfg.get("default_scope"))
     _import_own_modules(cfg)
     return cfg

@@ -7,7 +7,7 @@ from mmengine.hooks import LoggerHook, RuntimeInfoHook
 from mmengine.registry import HOOKS
 from mmengine.runner import Runner
 
-from .finite_loss import require_finite
+from .finite_loss import has_scaler, require_finite
 
 
 @HOOKS.register_module()
@@ -16,6 +16,8 @@ class DeferredLogHook(RuntimeInfoHook):
     the device until a line is logged or the epoch ends. The lines are the same. A loss that is not finite stops the
     run there, before the epoch's checkpoint is written.
     """
+
+    checks_loss = True
 
     def before_train(self, runner: Runner) -> None:
         super().before_train(runner)
@@ -39,7 +41,7 @@ class DeferredLogHook(RuntimeInfoHook):
         pending, self._pending = self._pending, []
         for key in dict.fromkeys(key for outputs in pending for key in outputs):
             values = torch.stack([outputs[key] for outputs in pending if key in outputs]).flatten().tolist()
-            if key == "loss":
+            if key == "loss" and not has_scaler(runner):
                 require_finite(values, runner)
             # Each update copies the whole history, and a log line reads only the last window of it.
             for value in values if runner.log_processor.custom_cfg else values[-runner.log_processor.window_size :]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from typing import Any
 
 import torch
@@ -12,21 +13,59 @@ from torch import nn
 from .graph_step import GraphedStep, why_not_capturable
 
 
+class _FirstBatches:
+    def __init__(self, loader: Any, count: int) -> None:
+        self._loader, self._count = loader, count
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._loader, name)
+
+    def __iter__(self) -> Iterator[Any]:
+        return islice(self._loader, self._count)
+
+    def __len__(self) -> int:
+        return self._count
+
+
 @LOOPS.register_module()
 class GraphTrainLoop(EpochBasedTrainLoop):
     """Every hook runs at every step, as in the stock loop. On the CPU, or with `graph=False`, it is the stock loop.
 
     Changes that hooks make to the model are noticed at the start of each epoch; the optimiser's, at every step.
+
+    Args:
+        max_iters: Stop after this many steps instead, in the middle of an epoch if need be.
     """
 
-    def __init__(self, runner: Runner, dataloader: Any, max_epochs: int, graph: bool = True, **kwargs: Any) -> None:
+    dataloader: Any
+
+    def __init__(
+        self,
+        runner: Runner,
+        dataloader: Any,
+        max_epochs: int,
+        graph: bool = True,
+        max_iters: int | None = None,
+        **kwargs: Any,
+    ) -> None:
         super().__init__(runner, dataloader, max_epochs, **kwargs)
+        if max_iters is not None:
+            self._max_iters, self._max_epochs = max_iters, -(-max_iters // len(self.dataloader))
         self.graph = graph
         self.step: GraphedStep | None = None
 
     def run(self) -> nn.Module:
         with self.graphed():
             return super().run()
+
+    def run_epoch(self) -> None:
+        whole = self.dataloader
+        if (left := self.max_iters - self.iter) < len(whole):
+            self.dataloader = _FirstBatches(whole, max(left, 0))
+        try:
+            super().run_epoch()
+        finally:
+            self.dataloader = whole
 
     @contextmanager
     def graphed(self) -> Iterator[None]:

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 import torch
-from mmengine.dataset import pseudo_collate
+from mmengine.dataset import Compose, pseudo_collate
 
 Record = dict[str, Any]
 
@@ -26,7 +26,7 @@ class Predictor(ABC):
 
     Args:
         model: In evaluation mode, on its device.
-        pipeline: The test pipeline, from a decoded image on.
+        steps: The test pipeline's transforms, from a decoded image on.
         classes: By label, the entries that each record of the class starts with.
         category_ids: By label, the ids in the training set's file, if they are known.
 
@@ -38,10 +38,11 @@ class Predictor(ABC):
     key: ClassVar[str]
     batch_size: ClassVar[int]
 
-    def __init__(
-        self, model: Any, pipeline: Callable[[Record], Any], classes: list[Record], category_ids: Sequence[int] | None
-    ) -> None:
-        self.model, self.pipeline, self.classes, self.category_ids = model, pipeline, classes, category_ids
+    def __init__(self, model: Any, steps: list[Any], classes: list[Record], category_ids: Sequence[int] | None) -> None:
+        self.model, self.pipeline, self.classes, self.category_ids = model, self.compose(steps), classes, category_ids
+
+    def compose(self, steps: list[Any]) -> Callable[[Record], Any]:
+        return Compose(steps)
 
     @torch.no_grad()
     def predict(self, images: Sequence[np.ndarray], wanted: Wanted) -> list[list[Record]]:

@@ -13,6 +13,9 @@ from mra_mm.compat.workers import stop_workers
 from mra_mm.errors import UserError
 from mra_mm.runs.folder import STAGE2_FOLDER, last_checkpoint
 
+from .config_checks import explained
+from .resuming import require_one_state
+from .run_folder import held_by_first_rank
 from .runner import LongTailRunner
 
 
@@ -23,9 +26,10 @@ def build_runner(cfg: Config) -> Runner:
 @safe_loading()
 def train(cfg: Config) -> Runner:
     """Train a config and then its `stage2`, if it has one. Return the last stage's runner."""
-    runner = _train_stage(_second_stage(cfg) if cfg.get("stage2") else cfg)
-    if runner.val_loop is not None and _was_finished(runner):
-        runner.val()  # the earlier job may have ended in its last validation
+    with held_by_first_rank(cfg.work_dir, cfg.get("launcher", "none")), explained(cfg):
+        runner = _train_stage(_second_stage(cfg) if cfg.get("stage2") else cfg)
+        if runner.val_loop is not None and _was_finished(runner):
+            runner.val()  # the earlier job may have ended in its last validation
     return runner
 
 
@@ -40,6 +44,7 @@ def _second_stage(cfg: Config) -> Config:
         barrier()  # the first rank has written the checkpoint
         second.randomness = {**second.get("randomness", {}), "seed": first.seed, **cfg.stage2.get("randomness", {})}
         second.load_from = first._load_from if _was_finished(first) else last_checkpoint(cfg.work_dir)
+        require_one_state(second.load_from, resume=False)
         if second.load_from is None:
             raise UserError("Stage 1 saved no checkpoint for stage 2. Set default_hooks.checkpoint.save_last=True.")
     resumed = last_checkpoint(second.work_dir) if cfg.get("resume") else None
@@ -53,8 +58,9 @@ def test(cfg: Config) -> Runner:
     """Test the checkpoint `cfg.load_from` with the model of the config's last stage. The runner holds the `metrics`."""
     final = final_stage(cfg)
     final.update(load_from=cfg.get("load_from"), work_dir=cfg.work_dir, resume=False)
-    runner = build_runner(final)
-    runner.test()
+    with explained(final):
+        runner = build_runner(final)
+        runner.test()
     return runner
 
 

@@ -165,4 +165,7 @@ class Annotations:
 
 
 def _remap(path: str, cache_entry: Path) -> Annotations:
-    return Annotations(path, map_columns(cache_entry), cache_entry)
+    try:
+        return Annotations(path, map_columns(cache_entry), cache_entry)
+    except OSError:  # somebody has emptied the cache
+        return Annotations.load(path)

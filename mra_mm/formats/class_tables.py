@@ -75,8 +75,9 @@ def _names(table: Table, label_column: str | None, taken: set[int | None]) -> li
             flags = [each for each in others if None not in map(_flag, set(table.values(each)))]
             if flags == others and all(table.headings[each] for each in others):
                 return _from_one_hot(table, others)
+            rest = table.named([each for each in others if each not in flags][:5])
             hint = (
-                f" For a column of 0 and 1 a class, {table.named([e for e in others if e not in flags][:5])} must hold only those, or go."
+                f" For a column of 0 and 1 a class, {rest} must hold only those, or go."
                 if flags and flags != others
                 else ""
             )

@@ -4,11 +4,13 @@ import hashlib
 import logging
 import os
 import shutil
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from mra_mm.formats.json_files import open_json
 from mra_mm.publishing import publishing
@@ -19,6 +21,8 @@ Columns = dict[str, np.ndarray]
 FORMAT_VERSION = 2
 # Smaller files parse in a few hundredths of a second and leave nothing behind.
 MIN_CACHED_BYTES = 8 * 2**20
+# How long after its last opening the entry of a file's earlier content is kept.
+KEPT_SECONDS = 30 * 24 * 3600
 
 
 def cache_root() -> Path:
@@ -44,10 +48,19 @@ def cached_columns(path: str, parse: Callable[[bytes, str], Columns]) -> tuple[C
         entry = folder / _entry_name(hashlib.file_digest(file, "sha256").hexdigest())
         if (columns := _try_map(entry)) is not None:
             return columns, entry
+        columns = None
         try:
             folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-            # One rank parses while the others wait, and then find its entry.
-            with FileLock(folder / "lock"):
+            lock = FileLock(folder / "lock")
+            try:
+                lock.acquire(timeout=0)
+            except Timeout:  # one rank parses while the others wait, and then find its entry
+                with lock:
+                    columns = _try_map(entry)
+                if columns is not None:
+                    return columns, entry
+                return parse(read(), path), None  # it could write none, so the others parse at once, not in turn
+            try:
                 if (columns := _try_map(entry)) is None:
                     data = read()  # hashed again, as the file may have changed since
                     entry = folder / _entry_name(hashlib.sha256(data).hexdigest())
@@ -55,6 +68,8 @@ def cached_columns(path: str, parse: Callable[[bytes, str], Columns]) -> tuple[C
                     del data
                     _write(entry, columns)
                 return map_columns(entry), entry
+            finally:
+                lock.release()
         except OSError as error:
             logging.getLogger(__name__).warning(
                 f"Cannot cache {path} ({error}), so each process parses it. Set MRA_MM_CACHE to a writable folder."
@@ -75,15 +90,18 @@ def _entry_name(digest: str) -> str:
 
 def _try_map(entry: Path) -> Columns | None:
     try:
-        return map_columns(entry) or None
+        columns = map_columns(entry)
     except (OSError, ValueError, EOFError):  # absent or damaged: either way it is built anew
         return None
+    with suppress(OSError):
+        os.utime(entry)
+    return columns or None
 
 
 def _write(entry: Path, columns: Columns) -> None:
-    """Write an entry in place of the file's older ones. It appears whole or not at all."""
+    """Write an entry, whole or not at all. A job on another node may have mapped an older one, so that stays."""
     for old in entry.parent.iterdir():
-        if old.is_dir():
+        if old == entry or (old.is_dir() and time.time() - old.stat().st_mtime > KEPT_SECONDS):
             shutil.rmtree(old, ignore_errors=True)
     with publishing(entry) as partial:
         partial.mkdir()

@@ -101,7 +101,9 @@ size = {plan.size}
 model = dict(
 {model_text}){loss}
 optim_wrapper = dict(optimizer=dict(lr={plan.lr:g}))
+auto_scale_lr = dict(base_batch_size={plan.batch})
 train_cfg = dict(max_epochs={plan.epochs}, val_interval={max(1, plan.epochs // 3)})
+default_hooks = dict(checkpoint=dict(interval={max(1, plan.epochs // 10)}))
 """
 
 

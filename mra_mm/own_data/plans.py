@@ -27,6 +27,9 @@ class Machine:
     def here(cls) -> "Machine":
         import torch
 
+        from mra_mm.compat.gpus import require_usable_gpus
+
+        require_usable_gpus()  # or the config would be one for the CPU
         gpu_memory = torch.cuda.get_device_properties(0).total_memory if torch.cuda.is_available() else 0
         return cls(torch.get_num_threads(), os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"), gpu_memory)
 

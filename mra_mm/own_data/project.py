@@ -12,7 +12,8 @@ from mra_mm.arguments import Echo, PathLike, silent
 from mra_mm.errors import UserError, as_user_errors
 from mra_mm.formats.data_set import DataSet, read_data
 from mra_mm.formats.held_out import write_held_out
-from mra_mm.publishing import publish_text, refuse_to_replace
+from mra_mm.outputs import check_outputs
+from mra_mm.publishing import publish_text
 
 from .config_text import Sets
 from .copies import together
@@ -59,7 +60,7 @@ def init(
     train, split_file = found.train, Path(os.path.abspath(config)).with_suffix(".held_out.json")
     if method and train.task == "detection":
         raise UserError("--method chooses a classifier's. A detector is trained with MRA.")
-    refuse_to_replace([config, *([] if found.val else [split_file])], force)
+    check_outputs([config, *([] if found.val else [split_file])], [each.source.path for each in found.splits], force)
     problems = find_problems(found, open_files=not quick)
     if fatal := [problem for problem in problems if problem.fatal]:
         raise UserError(f"Training would fail on this data.\n{problem_lines(fatal)}")

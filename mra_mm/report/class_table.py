@@ -7,12 +7,14 @@ from mra_mm.publishing import publishing
 
 from .run_data import Data
 
+HEADER = ("run", "class", "images", "group", "metric", "score")
+
 
 def write_csv(runs: list[Data], file: Path) -> None:
     """One row for each run and class. The byte order mark makes Excel read accents."""
     with publishing(file) as partial, partial.open("w", encoding="utf-8-sig", newline="") as stream:
         writer = csv.writer(stream)
-        writer.writerow(["run", "class", "images", "group", "metric", "score"])
+        writer.writerow(HEADER)
         for run in runs:
             for name, count, group, score in zip(
                 *map(run["classes"].get, ("name", "count", "group", "score")), strict=True

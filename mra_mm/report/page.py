@@ -14,9 +14,10 @@ from tqdm import tqdm
 from mra_mm.arguments import Echo, PathLike, silent
 from mra_mm.colours import GROUP_COLOURS
 from mra_mm.errors import UserError, as_user_errors
+from mra_mm.outputs import check_outputs, starts_with
 from mra_mm.publishing import publish_text
 
-from .class_table import write_csv
+from .class_table import HEADER, write_csv
 from .run_data import read_run
 
 Data = dict[str, Any]
@@ -29,6 +30,8 @@ def write_report(
     out: PathLike = "report.html",
     *,
     csv: PathLike | None = None,
+    best: bool = False,
+    force: bool = False,
     echo: Echo = silent,
 ) -> Path:
     """Write one HTML page about a run, or about several of one task side by side, and return its path.
@@ -36,12 +39,19 @@ def write_report(
     Args:
         runs: Folders that `train` wrote.
         csv: Also write each class's count and score to this file.
+        best: Take each run's best checkpoint, not its last, where its config keeps one.
+        force: Also replace files that an earlier report did not write.
     """
     folders = [Path(runs)] if isinstance(runs, str | os.PathLike) else list(map(Path, runs))
     if not folders:
         raise UserError("Give the folder of at least one run.")
+    outputs = [Path(out), *([Path(csv)] if csv else [])]
+    if len({file.resolve() for file in outputs}) < len(outputs):
+        raise UserError(f"The page and the table cannot both be {out}.")
+    inside = [file for file in outputs if any(file.resolve().is_relative_to(each.resolve()) for each in folders)]
+    check_outputs(outputs, [file for file in inside if file.is_file() and not _is_own(file)], force, _is_own)
     named = zip(tqdm(folders, "Reading runs", delay=2, leave=False), run_names(folders), strict=True)
-    found = [read_run(folder) | dict(name=name) for folder, name in named]
+    found = [read_run(folder, best) | dict(name=name) for folder, name in named]
     if len({each["task"] for each in found}) > 1:
         raise UserError("A classifier and a detector have no score in common. Write a report for each.")
     publish_text(Path(out), page_text(found))
@@ -49,6 +59,12 @@ def write_report(
         write_csv(found, Path(csv))
     echo(f"Wrote {out}" + (f" and {csv}." if csv else "."))
     return Path(out)
+
+
+def _is_own(file: Path) -> bool:
+    return starts_with(file, "<!doctype html>", "<title>mra_mm report</title>") or starts_with(
+        file, ",".join(HEADER) + "\r\n"
+    )
 
 
 def run_names(folders: Sequence[Path]) -> list[str]:

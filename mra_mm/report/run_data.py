@@ -10,9 +10,9 @@ from mra_mm.errors import UserError
 from mra_mm.longtail.counts import ClassCounts
 from mra_mm.longtail.groups import LVIS_GROUPS, LVIS_THRESHOLDS, SHOT_GROUPS, SHOT_THRESHOLDS, group_indices
 from mra_mm.runs.checkpoints import our_meta, read_checkpoint, stored_counts
-from mra_mm.runs.folder import newest_checkpoint
+from mra_mm.runs.folder import chosen_checkpoint
 from mra_mm.runs.logs import Line, history, stage_folders
-from mra_mm.runs.scores import newest_scores
+from mra_mm.runs.scores import scores_of, weights_id
 
 from .weight_map import weight_map
 
@@ -21,16 +21,18 @@ Data = dict[str, Any]
 CURVE_POINTS = 400
 
 
-def read_run(folder: Path) -> Data:
+def read_run(folder: Path, best: bool = False) -> Data:
     """The run's config is never read, so a report on somebody else's folder runs none of its code."""
     if not (stages := stage_folders(folder)):
         raise UserError(
             f"{folder} is not the folder of a run. Give one that mra-mm train wrote, such as work_dirs/NAME."
         )
-    path = newest_checkpoint(folder)
+    path = chosen_checkpoint(folder, best)
     checkpoint = read_checkpoint(path) if path else {}
     counts, ours = stored_counts(checkpoint), our_meta(checkpoint)
-    file, task, details = newest_scores(stages) or (None, ours.get("task"), {})
+    weights = weights_id(checkpoint["meta"]) if path else None
+    start, task, details = scores_of(stages, weights) or (None, ours.get("task"), {})
+    scored = details.get("scored", {})
     if not counts and "confusion" not in details:
         raise UserError(f"{folder} has no checkpoint with class counts yet. Wait for training to write its first.")
     run = _classifier(details, counts) if task == "classification" else _detector(details, counts)
@@ -39,10 +41,17 @@ def read_run(folder: Path) -> Data:
     return run | dict(
         task=task,
         checkpoint=path and path.name,
-        scored=file and file.parent.name,
+        scored=start and start.name,
+        scored_checkpoint=path.name if path and scored.get("weights") == weights else _other(scored),
+        scored_data=scored.get("data"),
         stages=[_curves(*history(stage), run["curve_key"]) for stage in stages],
         map=weight_map(checkpoint, len(run["classes"]["name"])) if same else None,
     )
+
+
+def _other(scored: Data) -> str | None:
+    """Name the weights behind scores that are not the shown checkpoint's. Format 1 does not record them."""
+    return f"other weights ({scored['checkpoint'] or 'not saved'})" if scored else None
 
 
 def _classifier(details: Data, counts: ClassCounts | None) -> Data:

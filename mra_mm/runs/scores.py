@@ -1,31 +1,49 @@
-"""The files in which our metrics leave each class's score, beside the log."""
+"""The files in which our metrics leave each class's score, beside the log.
+
+Their entry `scored` has the `checkpoint`, its `weights` (see `weights_id`) and the `data`. Format 1 lacks it.
+"""
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from mra_mm.errors import UserError
-from mra_mm.publishing import publish_text
 
 from .logs import starts
 
 SCORE_FILES = {"classification": "shot_groups.json", "detection": "lvis_groups.json"}
 AP_FIXED_FILE = "lvis_fixed_groups.json"
+BEST_FOLDER = "best"  # beside those files, for the scores of the best checkpoint
 
 
-def write_scores(log_file: str | None, name: str, details: dict[str, Any]) -> None:
-    """A metric that is used outside a run has no log, and writes nothing."""
-    if log_file:
-        publish_text(Path(log_file).with_name(name), json.dumps(details))
+class StoredScores(NamedTuple):
+    start: Path  # the log's folder
+    task: str
+    details: dict[str, Any]
 
 
-def newest_scores(stages: list[Path]) -> tuple[Path, str, dict[str, Any]] | None:
-    """Return the newest scores' file, task and content."""
-    task_of = {name: task for task, name in SCORE_FILES.items()}
-    files = [start / name for stage in stages for start in starts(stage) for name in task_of]
-    for file in sorted(filter(Path.is_file, files), key=lambda file: file.parent.name)[-1:]:
-        try:
-            return file, task_of[file.name], json.loads(file.read_bytes())
-        except ValueError:
-            raise UserError(f"{file} is damaged. Score the run again: mra-mm test RUN") from None
-    return None
+def weights_id(meta: dict[str, Any]) -> str:
+    """Name a model's weights by the start of training and the step. A file's name passes to other weights."""
+    return f"{meta.get('experiment_name')}@{meta.get('iter')}"
+
+
+def scores_of(stages: list[Path], weights: str | None) -> StoredScores | None:
+    """Return the newest scores of these weights or, if they have none, the newest of all."""
+    newest = None
+    for start in sorted((start for stage in stages for start in starts(stage)), key=lambda start: start.name)[::-1]:
+        for task, file in (
+            (task, place / name) for place in (start, start / BEST_FOLDER) for task, name in SCORE_FILES.items()
+        ):
+            if file.is_file():
+                found = StoredScores(start, task, _read(file))
+                if found.details.get("scored", {}).get("weights", weights) == weights:
+                    return found if "scored" in found.details else newest or found
+                newest = newest or found
+    return newest
+
+
+def _read(file: Path) -> dict[str, Any]:
+    try:
+        return json.loads(file.read_bytes())
+    except ValueError:
+        raise UserError(f"{file} is damaged. Score the run again: mra-mm test RUN") from None

@@ -72,3 +72,12 @@ def test_a_cosine_layer_takes_either_stacks_spelling(spelling):
     layer = import_module("mmdet.models.layers").NormedLinear(2, 1, bias=False, **{spelling: 7})
     assert layer(layer.weight).item() == pytest.approx(7, abs=0.01)
     assert layer.temperature == layer.tempearture == 7
+
+
+@pytest.mark.parametrize(("width", "expected"), [(4, False), (8, True)])
+def test_a_very_narrow_network_keeps_the_layout_that_it_survives(width, expected):
+    from mra_mm.classification import LongTailClassifier
+
+    backbone = dict(type="mmpretrain.ResNet", depth=18, base_channels=width, stem_channels=width)
+    weight = LongTailClassifier(backbone, data_preprocessor=torch.nn.Identity()).backbone.layer2[0].conv1.weight
+    assert weight.is_contiguous(memory_format=torch.channels_last) == expected

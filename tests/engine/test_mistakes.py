@@ -113,7 +113,7 @@ def test_a_detector_of_other_classes_is_not_scored_but_fine_tunes_afresh(tmp_pat
     seesaw = {"model.roi_head.bbox_head.loss_cls": dict(_delete_=True, type="LongTailSeesawLoss")}
     train(coco_config(tmp_path, "pets", {1: "cat", 2: "dog"}, **seesaw))
     seesaw["load_from"] = str(tmp_path / "pets/iter_2.pth")
-    with pytest.raises(UserError, match=r"other classes than those of .*cars\.json: id 1 is 'cat'.*'car'"):
+    with pytest.raises(UserError, match=r"other classes than those of .*cars\.json: 'cat'.*'car'"):
         score(coco_config(tmp_path, "cars", {1: "car", 2: "bus"}, **seesaw))
     assert "lvis/bbox_AP" in score(coco_config(tmp_path, "same", {1: "Cat", 2: "hound"}, **seesaw)).metrics
     tuned = train(coco_config(tmp_path, "cars", {1: "car", 2: "bus"}, contents=[(2,), (2,)], **seesaw))

@@ -50,7 +50,7 @@ def break_and_resume(case, root, folders, scenes, **options):
     if torch.distributed.is_initialized():
         torch.distributed.barrier()
     # The seed of the first start must come from the checkpoint.
-    seed = {"randomness.seed": 5}
+    seed = {"randomness.seed": None}
     resumed = train(make_config(case, root / "broken", folders, scenes, resume=True, **options, **seed))
     assert case == "first_stage" or 0 < resumed.resume_step <= step
 
@@ -105,7 +105,7 @@ def test_two_ranks(tmp_path, folders, scenes):
 def test_a_rank_killed_while_it_saves_ends_the_job_and_loses_nothing(tmp_path, folders):
     def launch(name, *arguments, fault=False):
         cfg = make_config("drs", tmp_path / name, folders, None)
-        cfg = with_fault(cfg, "kill_while_saving", 4, rank=0) if fault else cfg
+        cfg = with_fault(cfg, "kill_while_saving", 8, rank=0) if fault else cfg
         return run_tool("dist_train.sh", write_config(cfg, tmp_path / "config"), 2, *arguments)
 
     killed = launch("broken", fault=True)

@@ -2,7 +2,10 @@ import contextlib
 import json
 import os
 import pickle
+import shutil
 import tempfile
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -175,8 +178,38 @@ class TestCache:
         path.write_text(path.read_text().replace('"cat"', '"dog"'))
         os.utime(path, ns=(stat.st_atime_ns, stat.st_mtime_ns))
         assert Annotations.load(path).names[2] == "dog"
-        assert len(list(tmp_path.glob("cache/*/v*"))) == 1
-        assert before.labels.tolist() == [0, 2, 1]  # a running job keeps its mapping
+        assert before.labels.tolist() == [0, 2, 1]
+
+    def test_an_entry_that_another_node_may_have_mapped_stays_for_a_month(self, path, tmp_path, monkeypatch):
+        def edit(old, new):
+            path.write_text(path.read_text().replace(f'"{old}"', f'"{new}"'))
+            Annotations.load(path)
+            return len(list(tmp_path.glob("cache/*/v*")))
+
+        assert [edit("cat", "dog"), edit("dog", "emu")] == [1, 2]
+        monkeypatch.setattr(column_cache, "KEPT_SECONDS", -1)
+        assert edit("emu", "fox") == 1
+
+    def test_a_worker_survives_an_emptied_cache(self, path, tmp_path):
+        sent = pickle.dumps(Annotations.load(path))
+        shutil.rmtree(tmp_path / "cache")
+        assert pickle.loads(sent).labels.tolist() == [0, 2, 1]
+
+    def test_ranks_that_waited_in_vain_parse_at_once(self, path, monkeypatch):
+        parse, all_parsing, calls = annotations_module.parse_annotations, threading.Barrier(3, timeout=20), []
+
+        def slow_parse(*args):
+            calls.append(1)
+            time.sleep(1) if len(calls) == 1 else all_parsing.wait()  # it breaks if they take turns
+            return parse(*args)
+
+        def full_disk(*args, **kwargs):
+            raise OSError(28, "No space left on device")
+
+        monkeypatch.setattr(annotations_module, "parse_annotations", slow_parse)
+        monkeypatch.setattr(np, "save", full_disk)
+        with ThreadPoolExecutor(4) as pool:
+            assert [len(each.labels) for each in pool.map(Annotations.load, [path] * 4)] == [3] * 4
 
     @pytest.mark.parametrize("name", ["boxes.npy", "columns.txt"])
     def test_a_damaged_entry_is_rebuilt(self, path, tmp_path, parses, name):

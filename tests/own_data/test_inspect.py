@@ -7,7 +7,7 @@ import unicodedata
 import pytest
 from PIL import Image
 
-from mra_mm.cli import COMMANDS
+from mra_mm.cli import COMMANDS, main
 from tests.own_data_cases import edit_json, write_classes, write_coco, write_image
 
 SIZES = {"crème brûlée": 4, "sea, lion": 2, "train": 3}
@@ -16,8 +16,14 @@ CONTENTS = [[0, 0, 3], [0], [9], [0, 3]]
 
 
 @pytest.fixture
-def inspect(command):
-    return lambda *arguments: json.loads(command("inspect", *arguments, "--json"))
+def inspect(command, capsys):
+    def run(*arguments):
+        capsys.readouterr()
+        code, summary = main(["inspect", *map(str, arguments), "--json"]), json.loads(capsys.readouterr().out)
+        assert code == any(each["fatal"] for each in summary["problems"])
+        return summary
+
+    return run
 
 
 def counts(summary, key="count"):

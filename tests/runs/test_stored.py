@@ -1,4 +1,4 @@
-"""Run folders of each checkpoint format must always open. Never write the files in tests/stored again."""
+"""Run folders of each format must always open. Never write the files in tests/stored again."""
 
 import json
 import shutil
@@ -32,10 +32,12 @@ def logits(run):
     ].tolist()
 
 
+@pytest.mark.parametrize("version", [1, 2])
 @pytest.mark.parametrize(("task", "key"), [("classifier", "classes"), ("detector", "detections")])
-def test_format_1(command, task, key):
+def test_a_stored_run_opens_whole(command, task, key, version):
+    """Those of format 2 were trained under another root, on a split of which only they have a copy."""
     write_data(Path())
-    run = Path(shutil.copytree(STORED / "format1" / task, task))
+    run = Path(shutil.copytree(STORED / f"format{version}" / task, task))
     expected = json.loads((run / "expected.txt").read_text())
     command("export", run)
     for model in (run, "exported"):
@@ -44,6 +46,10 @@ def test_format_1(command, task, key):
         assert found and all(expected["groups"][each["name"]] == each["group"] for each in found)
         assert logits(model) == pytest.approx(expected["logits"], abs=1e-3)
     command("report", run)
+    (stored,) = run.glob("2*/*_groups.json")
+    command("test", run)
+    before, now = (json.loads(file.read_text()) for file in (stored, max(run.glob("2*/*_groups.json"))))
+    assert now["metrics"] == pytest.approx(before["metrics"], abs=0.01) and now["classes"] == before["classes"]
 
     longer = "train_cfg.max_epochs=2" if task == "classifier" else "train_cfg.max_iters=3"
     command("train", *run.glob("*.py"), "--resume", "--cfg-options", longer)

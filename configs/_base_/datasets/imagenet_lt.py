@@ -1,6 +1,6 @@
 # ImageNet-LT: ImageNet's train/ and val/ folders, and the published split lists, under data/imagenet.
 train_dataloader = dict(
-    batch_size=256,  # a rank; the schedules are written for this total
+    batch_size=256,  # in all; several ranks share it
     num_workers=8,
     persistent_workers=True,
     pin_memory=True,

@@ -12,6 +12,7 @@ from mmpretrain.datasets import BaseDataset
 from mmpretrain.registry import DATASETS
 
 from mra_mm.classification.transforms.loading import LoadImageIfNeeded
+from mra_mm.classification.transforms.long_images import with_trimming
 from mra_mm.engine.read_pixels import take_reading
 from mra_mm.errors import UserError
 from mra_mm.formats.class_folders import class_folders, read_class_folders
@@ -35,7 +36,7 @@ class SeededDataset(SeededDraws, BaseDataset):
         super().__init__(pipeline=steps, **kwargs)
         reading, others = take_reading(self.pipeline.transforms)
         if loaders := [step for step in others if isinstance(step, LoadImageIfNeeded)]:
-            loaders[0].reading, self.pipeline.transforms = reading, others
+            loaders[0].reading, self.pipeline.transforms = reading, with_trimming(others)
 
 
 @DATASETS.register_module()
@@ -143,5 +144,9 @@ class ClassFolders(SeededDataset):
 
 
 def _file_records(root: str, names: Sequence[str], labels: Sequence[int]) -> Records:
+    if not names:
+        raise UserError(
+            f"A data set under {root or '.'} has no image. Check its `part`, and its list of held-out images."
+        )
     pairs = zip(names, labels, strict=True)
     return [dict(img_path=os.path.join(root, name), gt_label=label) for name, label in pairs]

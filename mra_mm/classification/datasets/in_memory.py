@@ -13,6 +13,7 @@ from torch import Tensor
 from tqdm import tqdm
 
 from mra_mm.classification.transforms.loading import load_image
+from mra_mm.classification.transforms.long_images import with_trimming
 from mra_mm.engine.read_pixels import take_reading
 from mra_mm.errors import UserError
 from mra_mm.formats.images import Reading
@@ -40,7 +41,7 @@ class InMemory:
             raise UserError("InMemory does not run the inner data set's pipeline. Move it to InMemory's own.")
         built = (TRANSFORMS.build(step) for step in pipeline if step["type"].split(".")[-1] not in OWN_STEPS)
         reading, steps = take_reading(built)
-        images, self._labels = _decode(self.dataset, reading, Compose(steps))
+        images, self._labels = _decode(self.dataset, reading, Compose(with_trimming(steps)))
         target = device or (get_device() if _fits_on_gpu(images.nbytes) else "cpu")
         self.images, self.labels = torch.from_numpy(images).to(target), torch.from_numpy(self._labels).to(target)
 

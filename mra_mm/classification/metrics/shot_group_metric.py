@@ -9,12 +9,13 @@ from mmengine.evaluator import BaseMetric
 from mmengine.logging import MMLogger
 from mmpretrain.registry import METRICS
 
+from mra_mm.engine.score_record import write_scores
 from mra_mm.engine.score_text import unscored_note
 from mra_mm.errors import UserError
 from mra_mm.functional.calibration import calibration_error, reliability_bins
 from mra_mm.longtail.counts import NeedsCounts
 from mra_mm.longtail.groups import SHOT_GROUPS, SHOT_THRESHOLDS, group_indices
-from mra_mm.runs.scores import SCORE_FILES, write_scores
+from mra_mm.runs.scores import SCORE_FILES
 from mra_mm.tables import format_table
 
 COLUMNS = dict(top1="top-1", mean_class="mean class", many="many", medium="medium", few="few", ece="ECE")
@@ -105,4 +106,4 @@ class ShotGroupMetric(NeedsCounts, BaseMetric):
         logger.info("\n" + self.table({f"{self.prefix}/{key}": value for key, value in metrics.items()}))
         for note in unscored_note(self.unscored):
             logger.info(note)
-        write_scores(logger.log_file, SCORE_FILES["classification"], self.details)
+        write_scores(SCORE_FILES["classification"], self.details)

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from mra_mm.classification.methods.heads import RMLHead
 from mra_mm.classification.methods.mutual import MutualLoss
+from mra_mm.compat.narrow_convolutions import survives_channels_last
 from mra_mm.errors import UserError
 from mra_mm.functional.softmax_losses import as_distribution
 
@@ -28,7 +29,7 @@ class LongTailClassifier(ImageClassifier):
         mix: A batch augment, such as `MRMixup`.
         keep_clean: Train on the clean batch and on its mixed copy (Eq. 18), in separate passes so that each has its own
             BatchNorm statistics. `False` trains on the mixed batch alone, as mixup usually does.
-        freeze_backbone: Train the head alone. BatchNorm's statistics keep updating.
+        freeze_backbone: Train only the neck and the head. BatchNorm's statistics keep updating.
         channels_last: Keep the convolutions' weights in the layout that CPU and GPU kernels prefer.
         gpu_precision: `bf16` trains the backbone in mixed precision on a GPU that has it. The head, the losses, testing
             and the CPU always use `fp32`.
@@ -55,9 +56,8 @@ class LongTailClassifier(ImageClassifier):
         if mix and not keep_clean and any(isinstance(module, MutualLoss) for module in self.modules()):
             raise UserError("Mutual learning runs on the clean batch. Set model.keep_clean=True.")
         if freeze_backbone:
-            for name, parameter in self.named_parameters():
-                parameter.requires_grad_(parameter.requires_grad and name.startswith("head."))
-        if channels_last:
+            self.backbone.requires_grad_(False)
+        if channels_last and survives_channels_last(self.backbone):
             self.backbone.to(memory_format=torch.channels_last)
 
     def extract_feat(self, inputs: Tensor, stage: str = "neck") -> Any:

@@ -147,6 +147,8 @@ class LongTailDetDataset(SeededDraws, BaseDetDataset):
     def _filtered_images(self) -> np.ndarray:
         annotations = self.annotations
         keep = selected(annotations.files, self.only, self.without)
+        if not keep.any():
+            raise UserError(f"{self.only or self.without} leaves no image of {self.ann_file}. Run mra-mm init again.")
         if self.test_mode:
             return np.flatnonzero(keep)
         if not len(annotations.labels):

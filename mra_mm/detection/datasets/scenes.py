@@ -21,6 +21,7 @@ class ScenesDataset(LongTailDetDataset):
         train_images, val_images: The number of scenes in each split.
         seed: Chooses the scenes, and which classes are rare.
         imbalance: The largest class's share of the training objects over the smallest's.
+        without, only: A JSON list of file names, to leave out or to keep alone.
     """
 
     def __init__(
@@ -31,6 +32,8 @@ class ScenesDataset(LongTailDetDataset):
         val_images: int = 240,
         imbalance: float = 150,
         seed: int = 0,
+        without: str | None = None,
+        only: str | None = None,
         **kwargs: Any,
     ) -> None:
         root = Path(data_root, f"scenes_{train_images}_{val_images}_{imbalance:g}_{seed}")
@@ -39,4 +42,6 @@ class ScenesDataset(LongTailDetDataset):
             if not root.exists():
                 with publishing(root) as partial:
                     write_scenes(partial, train_images, val_images, imbalance, seed)
-        super().__init__(data_root=str(root), ann_file=f"annotations/{split}.json", **kwargs)
+        one_file: dict[str, Any] = dict(part=None, label_column=None, group_by=None, drop_placeholders=False)
+        ann_file = f"annotations/{split}.json"
+        super().__init__(data_root=str(root), ann_file=ann_file, without=without, only=only, **one_file, **kwargs)

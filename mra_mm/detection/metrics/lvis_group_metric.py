@@ -11,11 +11,12 @@ import numpy as np
 from mmdet.registry import METRICS
 from mmengine.dist import all_gather_object, broadcast_object_list, gather_object, get_world_size, is_main_process
 from mmengine.evaluator import BaseMetric
-from mmengine.logging import MMLogger, print_log
+from mmengine.logging import print_log
 
 from mra_mm.detection.metrics.label_map import model_category_ids
 from mra_mm.detection.metrics.predictions import Predictions
 from mra_mm.detection.metrics.results_writer import ResultsWriter
+from mra_mm.engine.score_record import write_scores
 from mra_mm.engine.score_text import unscored_note
 from mra_mm.errors import UserError
 from mra_mm.evaluation import average_precision as scoring
@@ -28,7 +29,7 @@ from mra_mm.longtail.counts import ClassCounts, NeedsCounts
 from mra_mm.longtail.groups import LVIS_THRESHOLDS
 from mra_mm.ops.ranges import positions
 from mra_mm.publishing import publish_text
-from mra_mm.runs.scores import AP_FIXED_FILE, SCORE_FILES, write_scores
+from mra_mm.runs.scores import AP_FIXED_FILE, SCORE_FILES
 
 
 @METRICS.register_module()
@@ -220,7 +221,7 @@ class LVISGroupMetric(NeedsCounts, BaseMetric):
         values = {f"{kind}_{key}": ap for kind in scores for key, ap in scores[kind].summary(groups).items()}
         details = dict(metrics={key: ap for key, ap in values.items() if ap is not None}, classes=self.per_class)
         name = AP_FIXED_FILE if self.max_per_class else SCORE_FILES["detection"]
-        write_scores(MMLogger.get_current_instance().log_file, name, details)
+        write_scores(name, details)
         if self.classwise:
             values |= {f"{kind}_AP/{each['name']}": each[f"{kind}_AP"] for kind in scores for each in self.per_class}
         if self.per_class_file:

@@ -18,11 +18,17 @@ const rows =
   runs.length === 1
     ? [[...distributions, groupScores(), ...againstCount, ...others.flat(), lossCurves(), validationCurves()]]
     : [[...distributions, groupScores(), validationCurves(), lossCurves()], againstCount, ...others];
-const sources = runs.map(({ name, checkpoint, scored }) =>
+function scoreSource({ scored, scored_checkpoint: checkpoint, scored_data: data }) {
+  if (!scored) return "scores from no log";
+  const of = checkpoint ? `, of ${checkpoint} on ${data ?? "unnamed data"}` : ", which does not record their checkpoint";
+  return `scores from the log folder ${scored}${of}`;
+}
+
+const sources = runs.map((run) =>
   html(
     "p",
     {},
-    `${name}: weights from ${checkpoint ?? "no checkpoint"}, scores from ${scored ? `the log folder ${scored}` : "no log"}.`,
+    `${run.name}: weights from ${run.checkpoint ?? "no checkpoint"}, ${scoreSource(run)}.`,
   ),
 );
 

@@ -19,7 +19,10 @@ function scoreTable() {
     row("td", [html("td", {}, swatch(run.colour), run.name), ...keys.map((key) => cell(key, run.scores[key]))]),
   );
   const unscored = runs.filter((run) => !run.scored).map((run) => ` ${run.name} has not been validated yet.`);
-  const note = `In percent, from each run's latest validation or test.${unscored.join("")}`;
+  const behind = runs
+    .filter((run) => run.scored_checkpoint && run.scored_checkpoint !== run.checkpoint)
+    .map((run) => ` ${run.name}: ${run.checkpoint ?? "no checkpoint"} has no scores, and these are of ${run.scored_checkpoint}.`);
+  const note = `In percent, from the latest validation or test of each run's checkpoint.${[...unscored, ...behind].join("")}`;
   return card("Scores", note, table(["run", ...keys], html("tbody", {}, ...rows), { id: "scores" }));
 }
 

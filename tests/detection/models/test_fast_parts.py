@@ -1,5 +1,7 @@
 """Each shortcut against the stock function, on random inputs."""
 
+from unittest.mock import patch
+
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -7,6 +9,7 @@ import torchvision
 from hypothesis import given
 from hypothesis import strategies as st
 from mmengine.config import ConfigDict
+from mmengine.structures import InstanceData
 from pycocotools import mask as coco_mask
 
 from mra_mm.detection import BatchedMaxIoUAssigner
@@ -91,3 +94,28 @@ def test_assigner(seed, objects, boxes, low_quality, least):
         for kind in (BatchedMaxIoUAssigner, MaxIoUAssigner)
     )
     assert (ours.gt_inds.tolist(), ours.labels.tolist()) == (stock.gt_inds.tolist(), stock.labels.tolist())
+
+
+@given(st.integers(0, 10**6), st.booleans())
+def test_assigning_a_few_objects_at_a_time_equals_stock(seed, low_quality):
+    from mmdet.models.task_modules import MaxIoUAssigner
+
+    from mra_mm.detection.models import assigner
+
+    def boxes(count):
+        corners = torch.randint(6, (count, 2), generator=generator).float()  # a coarse grid gives many ties
+        return torch.cat([corners, corners + torch.randint(1, 5, (count, 2), generator=generator)], 1)
+
+    generator = torch.Generator().manual_seed(seed)
+    priors, truth = InstanceData(priors=boxes(50)), InstanceData(bboxes=boxes(11), labels=torch.arange(11))
+    options = dict(pos_iou_thr=0.5, neg_iou_thr=0.3, min_pos_iou=0.2, match_low_quality=low_quality)
+    ours, sizes = assigner.BatchedMaxIoUAssigner(**options, iou_calculator=dict(type="mmdet.BboxOverlaps2D")), []
+    overlaps = ours.iou_calculator
+    ours.iou_calculator = lambda some, every: sizes.append(len(some)) or overlaps(some, every)
+    with patch.dict(assigner.PAIRS_AT_ONCE, cpu=150):
+        found = ours.assign(priors, truth)
+    expected = MaxIoUAssigner(**options, iou_calculator=dict(type="mmdet.BboxOverlaps2D")).assign(priors, truth)
+    assert sizes == [3, 3, 3, 2]
+    assert all(
+        torch.equal(getattr(found, key), getattr(expected, key)) for key in ("gt_inds", "labels", "max_overlaps")
+    )
