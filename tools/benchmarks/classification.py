@@ -3,6 +3,7 @@
 
 `host` times a step whose backbone does nothing, with no loader workers: all that the host does outside the model.
 `epoch` times ResNet-32. mmpretrain has no such network, so the other sides get ours, built from stock layers.
+`kernels` sets our GPU kernels beside the alternatives.
 """
 
 import argparse
@@ -170,15 +171,30 @@ def epoch_rows(args: argparse.Namespace) -> list[Row]:
     return rows
 
 
+def kernel_rows(args: argparse.Namespace) -> list[Row]:
+    """Our loop on our Triton kernels, beside the same loop on cuDNN's and on those that `torch.compile` writes."""
+    if args.device != "cuda":
+        return []
+    data = dict(images=args.images // BATCH * BATCH, num_classes=10, side=32)
+    ours = beside([], make_runner("ours", data), args)[0]
+    plain, compiled = (make_runner("ours", data, **{"model.backbone.fused": False}) for _ in range(2))
+    compiled.model.backbone.compile()
+    return [
+        (f"ResNet-32 epoch as a graph, beside {name}", beside([], runner, args)[0], ours)
+        for name, runner in (("cuDNN", plain), ("torch.compile", compiled))
+    ]
+
+
 def few_steps(side: str) -> None:
     make_runner(side, dict(images=3 * BATCH, num_classes=10, side=32)).train_loop.run_epoch()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    works = dict(host=host_rows, epoch=epoch_rows, kernels=kernel_rows)
     found = "cuda" if torch.cuda.is_available() else "cpu"
     parser.add_argument("--device", choices=["cpu", "cuda"], default=found)
-    parser.add_argument("--only", choices=["host", "epoch"])
+    parser.add_argument("--only", choices=list(works))
     parser.add_argument("--images", type=int, default=12406, help="an epoch's length (default: CIFAR-10-LT's)")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--workers", type=int, default=8, help="the other sides' loader workers on a GPU")
@@ -187,7 +203,7 @@ def main() -> None:
     if args.device != found:
         parser.error("mmengine trains on a GPU if and only if it sees one. CUDA_VISIBLE_DEVICES= hides it.")
     with redirect_stdout(sys.stderr):
-        parts = [rows for name, rows in dict(host=host_rows, epoch=epoch_rows).items() if args.only in (None, name)]
+        parts = [rows for name, rows in works.items() if args.only in (None, name)]
         rows = [row for part in parts for row in part(args)]
     report(rows, args.device)
 

@@ -16,6 +16,7 @@ from mra_mm.engine.config import parse_options
 from mra_mm.engine.declarations import inference_parameters
 from mra_mm.evaluation.tuning_part import tuning_fifth
 
+from . import readings  # noqa: F401
 from .tables import CIFAR, DERIVED, FOLDERS, NETWORKS, published
 
 SCHEDULE_KEYS = ("max_epochs", "val_interval", "start_epoch", "begin", "end", "T_max", "milestones")

@@ -18,6 +18,8 @@ DERIVED = dict(
     rml_focal_drs="mra_drs model.mix=None model.rml.weighting=focal",
     ml_drs="mra_drs model.mix=None model.rml.weighting=none",
     mra_drs_no_peer_ce="mra_drs model.rml.peer_ce=False",
+    mra_drs_one_lambda="mra_drs model.mix.type=OneLambdaMRMixup",
+    mra_drs_fp32="mra_drs model.gpu_precision=fp32",
     remix_cb_rs="remix_drs train_dataloader.sampler.start_epoch=0",
     remix_drw="drw model.mix.type=Remix model.keep_clean=False",
 )
