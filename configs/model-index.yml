@@ -91,6 +91,12 @@ Models:
 - Name: cifar_lt_resnet32_tau_norm
   In Collection: cifar_lt
   Config: cifar_lt/resnet32_tau_norm.py
+- Name: cifar_lt_vit_b_lift
+  In Collection: cifar_lt
+  Config: cifar_lt/vit_b_lift.py
+- Name: cifar_lt_vit_b_lift_mra
+  In Collection: cifar_lt
+  Config: cifar_lt/vit_b_lift_mra.py
 - Name: coco_format_mask_rcnn_r18_mra_cpu
   In Collection: coco_format
   Config: coco_format/mask_rcnn_r18_mra_cpu.py
@@ -127,6 +133,12 @@ Models:
 - Name: imagenet_lt_resnet10_smote
   In Collection: imagenet_lt
   Config: imagenet_lt/resnet10_smote.py
+- Name: imagenet_lt_vit_b_lift
+  In Collection: imagenet_lt
+  Config: imagenet_lt/vit_b_lift.py
+- Name: imagenet_lt_vit_b_lift_mra
+  In Collection: imagenet_lt
+  Config: imagenet_lt/vit_b_lift_mra.py
 - Name: inat18_resnet50_crt
   In Collection: inat18
   Config: inat18/resnet50_crt.py
@@ -136,6 +148,12 @@ Models:
 - Name: inat18_resnet50_mra_decouple
   In Collection: inat18
   Config: inat18/resnet50_mra_decouple.py
+- Name: inat18_vit_b_lift
+  In Collection: inat18
+  Config: inat18/vit_b_lift.py
+- Name: inat18_vit_b_lift_mra
+  In Collection: inat18
+  Config: inat18/vit_b_lift_mra.py
 - Name: lvis_cascade_mask_rcnn_r50_mra
   In Collection: lvis
   Config: lvis/cascade_mask_rcnn_r50_mra.py
@@ -223,6 +241,15 @@ Models:
 - Name: own_data_classifier_streamed
   In Collection: own_data
   Config: own_data/classifier_streamed.py
+- Name: own_data_foundation
+  In Collection: own_data
+  Config: own_data/foundation.py
 - Name: places_lt_resnet152_mra_decouple
   In Collection: places_lt
   Config: places_lt/resnet152_mra_decouple.py
+- Name: places_lt_vit_b_lift
+  In Collection: places_lt
+  Config: places_lt/vit_b_lift.py
+- Name: places_lt_vit_b_lift_mra
+  In Collection: places_lt
+  Config: places_lt/vit_b_lift_mra.py

@@ -57,3 +57,18 @@ def scenes(tmp_path_factory):
 def no_default_scope():
     """mmengine's default scope is global, so a test would otherwise inherit that of whichever ran before it."""
     DefaultScope._instance_dict.clear()
+
+
+@pytest.fixture(scope="session")
+def vit_folder(tmp_path_factory):
+    from tests.timm_cases import write_backbone
+
+    return write_backbone(tmp_path_factory.mktemp("backbones") / "vit")
+
+
+@pytest.fixture(autouse=True)
+def quick_init(monkeypatch, vit_folder):
+    """`init` takes a tiny backbone that needs no download, times a classifier once, and a detector not at all."""
+    monkeypatch.setattr("mra_mm.own_data.recipes.DEFAULT_BACKBONE", str(vit_folder))
+    monkeypatch.setattr("mra_mm.own_data.timing.LONG_ENOUGH", 0)
+    monkeypatch.setattr("mra_mm.own_data.timing.time_detector", lambda text: (10, 0.7))

@@ -215,3 +215,7 @@ def test_a_strip_of_an_image_is_predicted_on(classifier, detector, size):
     for run in (classifier, detector):
         (record,) = mra_mm.load(run).predict(np.zeros((*size, 3), np.uint8))
         assert (record["height"], record["width"]) == size
+    (record,) = mra_mm.load(detector).predict(np.zeros((*size, 3), np.uint8), min_score=0)
+    for each in record["detections"]:
+        x, y, width, height = each["bbox"]
+        assert x + width < size[1] + 0.02 and y + height < size[0] + 0.02 and each["segmentation"]["size"] == [*size]

@@ -3,8 +3,10 @@
 import uuid
 
 import pytest
+import timm
 
 from mra_mm import CONFIG_ROOT
+from mra_mm.backbones.adapters import lift_width
 from mra_mm.engine import load_config, train
 from mra_mm.engine.stages import final_stage
 from tests.own_data_cases import write_coco
@@ -25,6 +27,11 @@ def shrink_model(model, detector):
     backbone, stages = model.backbone, model.backbone.get("num_stages", 4)
     if backbone.type == "CifarResNet":
         backbone.depth = 8
+    elif backbone.type == "TimmBackbone":
+        assert timm.is_model_pretrained(backbone.model_name)
+        if "adapter_width" in backbone:
+            assert backbone.adapter_width == lift_width(model.head.num_classes, 12)
+        backbone.update(model_args=dict(embed_dim=8, depth=1, num_heads=1, patch_size=8), size=32, init_cfg=None)
     else:
         widest = 32 * (4 if backbone.get("depth", 10) >= 50 else 1)
         stated = model.neck.in_channels[0] * 8 if detector else model.head.in_channels

@@ -14,7 +14,8 @@ from tests.training_cases import ROOT
 PACKAGE = ROOT / "mra_mm"
 # The two toolboxes share a level. Modules at the package's top lie below all of these.
 LEVELS = (
-    "cli own_data deploy report classification|detection engine runs evaluation formats longtail ops functional compat"
+    "cli own_data deploy report classification|detection backbones "
+    "engine runs evaluation formats longtail ops functional compat"
 )
 DEPTH = {name: depth for depth, level in enumerate(LEVELS.split()) for name in level.split("|")}
 TREES = {file: ast.parse(file.read_text()) for file in PACKAGE.rglob("*.py")}

@@ -4,11 +4,13 @@ from mra_mm.compat import prepare_classification
 
 prepare_classification()
 
+import mra_mm.backbones
 import mra_mm.engine  # noqa: F401
 
 from .datasets.built_in import CIFARLT, DigitsLT
 from .datasets.from_files import ClassFolders, ImageList, LabelledImages
 from .datasets.in_memory import InMemory
+from .methods.first_pass import ClassMeansHook, FrozenFeaturesHook
 from .methods.heads import CosineHead, LogitAdjustedHead, LWSHead, RMLHead, TauNormHead
 from .methods.hooks import DeferredReweightHook, FreshClassifierHook
 from .methods.losses import BalancedSoftmaxLoss, LDAMLoss, LogitAdjustedLoss, SoftmaxFocalLoss, SoftmaxLoss
@@ -19,7 +21,7 @@ from .metrics.shot_group_metric import ShotGroupMetric
 from .models.backbones import CifarResNet, ResNet10
 from .models.classifier import LongTailClassifier
 from .task import TASK
-from .transforms.batch import BatchAutoAugment, BatchCropFlip, BatchCutout, BatchPreprocessor
+from .transforms.batch import BatchAutoAugment, BatchCropFlip, BatchCutout, BatchPreprocessor, BatchResizedCrop
 
 __all__ = [
     "CIFARLT",
@@ -30,12 +32,15 @@ __all__ = [
     "BatchCropFlip",
     "BatchCutout",
     "BatchPreprocessor",
+    "BatchResizedCrop",
     "CifarResNet",
     "ClassFolders",
+    "ClassMeansHook",
     "CosineHead",
     "DeferredReweightHook",
     "DigitsLT",
     "FreshClassifierHook",
+    "FrozenFeaturesHook",
     "ImageList",
     "InMemory",
     "LDAMLoss",

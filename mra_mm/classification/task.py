@@ -1,6 +1,5 @@
 """What shared code may ask about an mmpretrain classifier."""
 
-import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -11,7 +10,7 @@ from mmengine.registry import DefaultScope
 from mmpretrain.registry import DATASETS, METRICS, MODELS
 from torch import Tensor, nn
 
-from mra_mm.engine.declarations import Entry, declared_here, inference_parameters
+from mra_mm.engine.declarations import Entry, inference_parameters
 from mra_mm.engine.predictor import loaded
 from mra_mm.engine.read_pixels import take_reading
 from mra_mm.engine.task import Task, metrics_of, plain_entry, plain_loader
@@ -21,6 +20,7 @@ from mra_mm.longtail.groups import SHOT_GROUPS, SHOT_THRESHOLDS
 from .datasets.from_files import LabelledImages
 from .metrics.shot_group_metric import ShotGroupMetric
 from .predictor import ClassPredictor
+from .stock_form import stock_form
 
 
 class ClassificationTask(Task):
@@ -43,18 +43,8 @@ class ClassificationTask(Task):
         return head, matrices[-1] if matrices else None
 
     def exported(self, cfg: Entry, model: Any, stock: bool) -> tuple[Entry, dict[str, Tensor]]:
-        """A classifier loses nothing on stock modules, so it takes them wherever it can.
-
-        A head whose stock form has other weights gives its config and those weights in a method, `as_stock`.
-        """
-        cfg, state = self.stock_config(self.inference_config(cfg)), dict(model.state_dict())
-        for name, head in self.class_heads(model).items():
-            if as_stock := declared_here(type(head), "as_stock"):
-                cfg[name], weights = as_stock(head)
-                state |= {f"{name}.{key}": value for key, value in weights.items()}
-            elif name in cfg and not _needs_loss(head):
-                cfg[name].pop("loss", None)
-        return cfg, state
+        """A classifier loses nothing on stock modules, so it takes them wherever it can."""
+        return stock_form(self.stock_config(self.inference_config(cfg)), model)
 
     def image_steps(self, cfg: Config) -> list[Entry]:
         steps = super().image_steps(cfg)  # `InMemory` packs its batches itself
@@ -89,11 +79,6 @@ class ClassificationTask(Task):
             pipeline = Compose(take_reading(Compose(steps).transforms)[1])
         probes = (np.zeros((*size, 3), np.uint8) for size in ((30, 50), (4000, 2000)))
         return len({pipeline(loaded(probe))["inputs"].shape for probe in probes}) == 1
-
-
-def _needs_loss(head: nn.Module) -> bool:
-    argument = inspect.signature(type(head)).parameters.get("loss")
-    return argument is not None and argument.default is argument.empty
 
 
 TASK = ClassificationTask()

@@ -23,6 +23,8 @@ from mmengine.runner.checkpoint import CheckpointLoader
 
 from mra_mm.errors import UserError
 
+from .hub import download
+
 Loader = Callable[..., dict[str, Any]]
 
 _in_our_call = ContextVar("in_our_call", default=False)
@@ -114,9 +116,7 @@ def read_url(filename: str, map_location: Any = "cpu", **options: Any) -> dict[s
 
 def load_from_hub(filename: str, map_location: Any = "cpu") -> dict[str, Any]:
     """Read `hf://owner/model` from Hugging Face."""
-    from huggingface_hub import hf_hub_download
-
-    return read_file(hf_hub_download(filename.removeprefix("hf://"), "model.safetensors"))
+    return read_file(str(download(filename.removeprefix("hf://"), "model.safetensors")))
 
 
 def _read_stream(file: Any, map_location: Any = "cpu", weights_only: Any = None) -> dict[str, Any]:

@@ -34,7 +34,9 @@ PRIVATE_NAMES = {
         "mmengine.runner:checkpoint": "load_from_http load_state_dict",
         "mmengine.utils:ManagerMixin": "_instance_dict",
         "torch:Tensor": "_version",
+        "torch:ops.mkldnn": "_is_mkldnn_bf16_supported",
         "torch.nn:Module": "_load_from_state_dict",
+        "torch.nn:modules.batchnorm": "_BatchNorm",
         "torch.utils.data:DataLoader": "_iterator",
         "torch.utils.data:dataloader._MultiProcessingDataLoaderIter": "_shutdown_workers",
     },
@@ -48,7 +50,6 @@ PRIVATE_NAMES = {
         "mmdet.models.dense_heads:RPNHead": "_init_layers",
         "torch:ops.torchvision": "_roi_align_backward",
         "torch.nn:Conv2d": "_conv_forward",
-        "torch.nn:modules.batchnorm": "_BatchNorm",
         "torch.nn:modules.utils": "_pair",
     },
 }

@@ -55,7 +55,8 @@ def export(
         raise UserError(f"The stock toolbox has nothing like {', '.join(ours)}. Export without --stock.")
     imports = _imports(trained.cfg, with_ours=bool(ours))
     text = _config(trained, model_cfg, imports).pretty_text
-    weights = {key: state[key].detach().cpu().contiguous().clone() for key in model.state_dict()}
+    dropped = set(model.load_state_dict(state, strict=False).unexpected_keys)
+    weights = {key: value.detach().cpu().contiguous().clone() for key, value in state.items() if key not in dropped}
     model.load_state_dict(weights)
     before = trained.checkpoint.stat().st_size
     with publishing(weights_file) as partial:

@@ -41,7 +41,7 @@ class Trained:
                 f"{self.checkpoint} does not fit {self.cfg.filename}: {first} Give its own config with --config."
             ) from None
         for user in count_users(model):
-            if self.counts and user.needs_counts_at_test:
+            if self.counts and (user.needs_counts_at_test or user is model):
                 user.set_counts(self.counts)
         return model
 

@@ -4,6 +4,7 @@ from mra_mm.compat import prepare_detection
 
 prepare_detection()
 
+import mra_mm.backbones
 import mra_mm.engine  # noqa: F401
 
 from .datasets import LongTailDetDataset, ScenesDataset

@@ -8,6 +8,8 @@ from pycocotools import mask as coco_mask
 
 from mra_mm.engine.predictor import Predictor, Record, Wanted
 
+THINNEST = 64  # the long side over the short one
+
 
 class DetectionPredictor(Predictor):
     """Boxes are x, y, width and height, and masks are RLE, both as in COCO."""
@@ -20,7 +22,13 @@ class DetectionPredictor(Predictor):
         return super().predict(images, wanted)
 
     def pack(self, image: np.ndarray) -> Record:
-        packed = super().pack(image)
+        height, width = image.shape[:2]
+        # Scaled to fit the model, a thinner strip would have no pixel left.
+        down, across = -(-width // (THINNEST * height)), -(-height // (THINNEST * width))
+        packed = super().pack(image if down == across else image.repeat(down, 0).repeat(across, 1))
+        if down != across:
+            x, y = packed["data_samples"].get("scale_factor", (1, 1))
+            packed["data_samples"].set_metainfo(dict(ori_shape=(height, width), scale_factor=(x * across, y * down)))
         packed["data_samples"].set_metainfo(dict(encode_masks=True))  # a photograph's bitmaps would take gigabytes
         return packed
 

@@ -48,6 +48,7 @@ class LongTailRunner(Runner):
     """Attributes:
     metrics: The results of the latest validation or test.
     resume_step: The step that training goes on from, known before the data loader starts.
+    fine_tunes: Whether training starts anew, so that `load_from` gives only its first weights.
     """
 
     _load_from: str | None
@@ -59,7 +60,7 @@ class LongTailRunner(Runner):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         self.metrics: dict[str, Any] = {}
         self.resume_step = 0
-        self._fine_tunes, self._stored_schedulers = False, 0
+        self.fine_tunes, self._stored_schedulers = False, 0
         self._earlier_folder: Path | None = None
         # mmengine reuses a logger, hub or visualiser of the same name, so a second stage would log into the first.
         self._own_name = uuid.uuid4().hex
@@ -145,7 +146,7 @@ class LongTailRunner(Runner):
         if self._resume:
             self._load_from = self._load_from or last_checkpoint(self.work_dir)
         self._resume = bool(self._resume and self._load_from)
-        self._fine_tunes = not self._resume
+        self.fine_tunes = not self._resume
         require_one_state(self._load_from, self._resume)
         checkpoint = cache(self._read_checkpoint)
         share_batch(self, checkpoint().get("meta", {}).get("total_batch") if self._resume else None)
@@ -157,6 +158,8 @@ class LongTailRunner(Runner):
         fit_to_batch(self)
 
     def _init_model_weights(self) -> None:
+        if self._resume:  # the checkpoint has all the weights, and the first ones may need a network
+            return
         with checked_first_weights():
             super()._init_model_weights()
 
@@ -195,7 +198,7 @@ class LongTailRunner(Runner):
 
     @safe_loading()
     def load_checkpoint(self, filename: str, *args: Any, **kwargs: Any) -> dict[str, Any]:
-        with (loaded_in_part if self._fine_tunes else loaded_whole)(bare_model(self), filename):
+        with (loaded_in_part if self.fine_tunes else loaded_whole)(bare_model(self), filename):
             return super().load_checkpoint(filename, *args, **kwargs)
 
     @master_only

@@ -8,17 +8,19 @@ from pathlib import Path
 
 import numpy as np
 
-from mra_mm.arguments import Echo, PathLike, silent
+from mra_mm.arguments import Echo, PathLike, optional_path, silent
 from mra_mm.errors import UserError, as_user_errors
 from mra_mm.formats.data_set import DataSet, read_data
 from mra_mm.formats.held_out import write_held_out
 from mra_mm.outputs import check_outputs
 from mra_mm.publishing import publish_text
 
+from . import timing
 from .config_text import Sets
 from .copies import together
 from .holdout import FRACTION, choose_validation
-from .plans import PASSES, Machine
+from .machine import Machine
+from .methods import DEFAULT_METHOD, METHODS
 from .problems import find_problems, unscored
 from .recipes import Choices, recipe
 from .summary import problem_lines
@@ -39,6 +41,8 @@ def init(
     force: bool = False,
     minutes: float = 10,
     method: str | None = None,
+    backbone: str | None = None,
+    weights: PathLike | None = None,
     mirror: bool = False,
     val_fraction: float = FRACTION,
     seed: int = 0,
@@ -49,8 +53,10 @@ def init(
     Args:
         out: The config to write. By default it has the data's name, in the current folder.
         force: Replace the files of an earlier `init`.
-        minutes: The training time to aim at on a CPU.
-        method: For a classifier: "balanced-softmax", which is the default, "plain" or "mra".
+        minutes: The time that `train` should take on this machine, without validation.
+        method: For a classifier: "balanced-softmax" (default), "plain", "mr-mixup", "rml", "mra", "lift" or "frozen".
+        backbone: "resnet18", "resnet50", or a timm model: its name, `OWNER/MODEL` on Hugging Face, or its folder.
+        weights: An earlier run of a classifier to start from. Classes match by name.
         mirror: Also train on mirrored images. That is wrong where left and right differ, as in arrows, signs and text.
         val_fraction, seed: The share of each class to hold out if there is no validation set, and that draw's seed.
     """
@@ -58,8 +64,10 @@ def init(
     _check_arguments(config, minutes, method, val_fraction, seed)
     found = read_data(data, val, images, val_images, format, label_column, group_by)
     train, split_file = found.train, Path(os.path.abspath(config)).with_suffix(".held_out.json")
-    if method and train.task == "detection":
-        raise UserError("--method chooses a classifier's. A detector is trained with MRA.")
+    if (method or weights) and train.task == "detection":
+        raise UserError("--method and --weights are for a classifier. A detector is trained with MRA.")
+    if weights and backbone:
+        raise UserError("--weights brings its own backbone. Leave out --backbone.")
     check_outputs([config, *([] if found.val else [split_file])], [each.source.path for each in found.splits], force)
     problems = find_problems(found, open_files=not quick)
     if fatal := [problem for problem in problems if problem.fatal]:
@@ -72,7 +80,9 @@ def init(
     if problems:
         print(problem_lines(problems), end="\n\n", file=sys.stderr)
     sets = _sets(found, split_file, config, movable=not os.path.isabs(data))
-    text, choice = recipe(found, held_out, sets, Choices(Machine.here(), minutes, method or "balanced-softmax", mirror))
+    timing.import_seconds("mmpretrain" if train.annotations is None else "mmdet")  # before anything else imports them
+    choices = Choices(Machine.here(), minutes, method or DEFAULT_METHOD, mirror, backbone, optional_path(weights))
+    text, choice = recipe(found, held_out, sets, choices)
     lines = [_sizes(found, held_out, seed), *choice]
     if found.val is None:
         write_held_out(train.files, held_out, split_file)
@@ -85,8 +95,8 @@ def init(
 def _check_arguments(config: Path, minutes: float, method: str | None, val_fraction: float, seed: int) -> None:
     if config.suffix != ".py":
         raise UserError(f"--out names a Python config, so {config} must end in .py.")
-    if method not in (None, *PASSES):
-        raise UserError(f"--method is one of {', '.join(PASSES)}, not {method!r}.")
+    if method not in (None, *METHODS):
+        raise UserError(f"--method is one of {', '.join(METHODS)}, not {method!r}.")
     if not 0 < val_fraction <= 0.5:
         raise UserError(f"--val-fraction is above 0 and at most 0.5, not {val_fraction:g}.")
     if not 0 < minutes < float("inf") or seed < 0:

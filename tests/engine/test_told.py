@@ -12,7 +12,7 @@ import mra_mm
 from mra_mm.compat.find_loader import restore_find_loader
 from mra_mm.engine import load_config, train
 from mra_mm.errors import UserError
-from mra_mm.own_data.plans import Machine
+from mra_mm.own_data.machine import Machine
 from tests.classification_cases import small_config, small_model
 from tests.faults import with_fault
 from tests.format_cases import write
@@ -137,7 +137,7 @@ def test_a_few_steps_of_a_config_from_init(command, monkeypatch, task):
         small = ["train_dataloader.dataset.pipeline.3.short_sides=[64]", "model.test_cfg.rpn.max_per_img=10"]
     else:
         write_classes(Path("d"), dict(a=13, b=13))
-        small = ["model.backbone.base_channels=4", "model.head.in_channels=32"]
+        small = []
     command("init", "d")
     table = command("train", "d.py", "--cfg-options", "train_cfg.max_iters=3", "model.backbone.init_cfg=None", *small)
     assert "top-1" in table or "APr" in table

@@ -95,7 +95,7 @@ def test_one_set_in_four_formats_gives_the_same_counts_and_scores(seed):
 @pytest.mark.parametrize("name", ["yolo", "voc", "boxes"])
 def test_a_format_is_a_data_set_in_a_config_and_goes_through_every_command(command, monkeypatch, name):
     from mra_mm.detection import LongTailDetDataset
-    from mra_mm.own_data.plans import Machine
+    from mra_mm.own_data.machine import Machine
 
     parts = dict(PARTS, test=[each._replace(stem=f"x{each.stem}") for each in random_parts(1)["val"]])
     root = WRITERS[name](Path("data"), parts)

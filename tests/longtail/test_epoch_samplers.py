@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mra_mm.longtail.epoch_samplers import ClassBalancedSampler, DeferredSampler, ShuffleSampler
+from mra_mm.longtail.epoch_samplers import ClassBalancedSampler, DeferredSampler, ShuffleSampler, TemperedSampler
 
 
 class Labels:
@@ -64,3 +64,13 @@ def test_deferred_sampling_switches_at_its_epoch():
 def test_neighbouring_seeds_do_not_share_epochs():
     data = Labels([50])
     assert draws(lambda: ShuffleSampler(data, seed=0), epoch=1) != draws(lambda: ShuffleSampler(data, seed=1), epoch=0)
+
+
+@given(st.lists(st.integers(0, 60), min_size=1, max_size=12).filter(any), st.floats(0, 1), st.integers(1, 400))
+def test_tempered_draws_give_each_class_its_share_and_repeat_no_image_early(sizes, power, images):
+    labels = (dataset := Labels(sizes)).labels
+    times = np.bincount(list(TemperedSampler(dataset, power, seed=1, images=images)), minlength=len(labels))
+    shares = np.array([size**power if size else 0 for size in sizes])
+    assert times.sum() == images
+    assert np.abs(np.bincount(labels, times, len(sizes)) - images * shares / shares.sum()).max() < 1 + 1e-6
+    assert all(np.ptp(times[labels == label]) <= 1 for label in set(labels))

@@ -1,7 +1,7 @@
 import pytest
 
 from mra_mm.engine import load_config
-from mra_mm.own_data.plans import Machine
+from mra_mm.own_data.machine import Machine
 
 OFFLINE = {"model.backbone.init_cfg": None, "log_level": "ERROR"}
 LAPTOP = Machine(4, 16 * 10**9)

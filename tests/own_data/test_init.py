@@ -18,7 +18,8 @@ from mra_mm.formats.sources import Source
 from mra_mm.formats.split import Split
 from mra_mm.own_data import holdout
 from mra_mm.own_data.config_text import literal
-from mra_mm.own_data.plans import Machine, plan_classifier, plan_detector
+from mra_mm.own_data.machine import Machine
+from mra_mm.own_data.recipes import gpu_steps
 from tests.own_data_cases import AWKWARD_NAMES, edit_json, write_classes, write_coco
 
 SERVER = Machine(16, 128 * 10**9, 24 * 10**9)
@@ -64,23 +65,14 @@ def test_any_path_is_a_plain_string(text):
     assert "{" not in literal(text)
 
 
-@given(st.integers(10, 2_000_000), st.integers(1, 64), st.floats(1, 1000))
-def test_a_cpu_plan_keeps_to_its_time(images, threads, minutes):
-    machine = Machine(threads, 16 * 10**9)
-    plan, detector = plan_classifier(images, 500, "plain", machine, minutes), plan_detector(images, machine, minutes)
-    assert plan.minutes <= 1.5 * minutes or (plan.epochs, plan.size) == (1, 64)
-    assert plan.workers or 3 * plan.size**2 * images < machine.memory / 2
-    assert detector.minutes <= 1.5 * minutes
-
-
 @pytest.mark.parametrize(("method", "memory"), [("balanced-softmax", 10**9), ("mra", 10**9), ("plain", 1)])
 def test_a_table_with_awkward_names_trains_unedited(init, tmp_path, method, memory):
     root = tmp_path / '{{ fileDirname }} it\'s "é"'
     records = write_classes(root / "images", dict(zip("01234", [6, 5, 3, 2, 1], strict=True)))
     with (root / "labels.csv").open("w", newline="") as file:
         csv.writer(file).writerows((path, AWKWARD_NAMES[int(name)]) for path, name in records)
-    small = {"train_cfg.max_epochs": 1, "model.backbone.base_channels": 4, "model.head.in_channels": 32}
-    runner = train(init(root, "--method", method, machine=Machine(1, memory), **small))
+    small = {"train_cfg.max_epochs": 1, "model.backbone.base_channels": 8, "model.head.in_channels": 64}
+    runner = train(init(root, "--method", method, "--backbone", "ResNet18", machine=Machine(1, memory), **small))
     details = runner.val_evaluator.metrics[0].details
     found = {each["name"]: (each["count"], each["tested"]) for each in details["classes"]}
     assert found == dict(zip(AWKWARD_NAMES, [(5, 1), (4, 1), (2, 1), (2, 0), (1, 0)], strict=True))
@@ -94,7 +86,7 @@ def test_a_class_missing_from_val_keeps_the_labels(init, tmp_path):
 
     write_classes(tmp_path / "d/train", {"1": 2, "2": 2, "10": 2})
     write_classes(tmp_path / "d/test", {"10": 1}, seed=1)
-    cfg = init(tmp_path / "d", machine=SERVER)
+    cfg = init(tmp_path / "d", "--backbone", "resnet50", machine=SERVER)
     assert DATASETS.build(cfg.val_dataloader.dataset).labels.tolist() == [2]
     assert (cfg.model.backbone.depth, cfg.model.head.in_channels, cfg.model.head.num_classes) == (50, 2048, 3)
 
@@ -121,7 +113,7 @@ def test_a_gpu_gets_the_lvis_recipe_on_a_shorter_schedule(init, tmp_path):
     assert (cfg.model.backbone.depth, cfg.model.roi_head.mask_head) == (50, None)
     assert not cfg.train_dataloader.dataset.pipeline[1].with_mask
     assert cfg.param_scheduler[0].end < cfg.param_scheduler[1].milestones[0] < cfg.train_cfg.max_iters
-    assert plan_detector(100_170, SERVER, 10).steps == 90_000
+    assert gpu_steps(100_170) == 90_000
 
 
 @pytest.mark.parametrize("annotated_as", ["shown", "stored"])

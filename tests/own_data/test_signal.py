@@ -14,12 +14,12 @@ from PIL import Image
 import mra_mm
 from mra_mm.engine import ReadPixels, train
 from mra_mm.formats.images import Reading, read_image
+from mra_mm.own_data.machine import Machine
 from mra_mm.own_data.pixel_survey import choose_reading
-from mra_mm.own_data.plans import Machine
 from tests.format_cases import Picture, as_coco, write
 from tests.own_data_cases import edit_json, write_classes, write_coco, write_image
 
-TINY = {"train_cfg.max_epochs": 2, "model.backbone.base_channels": 4, "model.head.in_channels": 32}
+TINY = {"train_cfg.max_epochs": 2}
 
 
 def arrow(label, noise):
@@ -66,7 +66,7 @@ def test_the_classes_still_differ_when_they_reach_the_network(init, kind, memory
         for image, label in zip(
             batch["inputs"], samples if torch.is_tensor(samples) else [s.gt_label for s in samples], strict=True
         ):
-            seen[label].append(image[0, 5:11, 8:24].mean())
+            seen[label].append(image[0, 4:7, 8:24].mean())
     first, second = (torch.stack(each) for each in seen)
     assert first.max() < second.min() - 0.5 or second.max() < first.min() - 0.5
 

@@ -17,7 +17,7 @@ from mra_mm.own_data.holdout import choose_validation
 from tests.format_cases import Picture, as_coco, write
 from tests.own_data_cases import write_classes, write_image
 
-TINY = {"train_cfg.max_epochs": 1, "model.backbone.base_channels": 4, "model.head.in_channels": 32}
+TINY = {"train_cfg.max_epochs": 1}
 
 
 def held_out():

@@ -12,19 +12,18 @@ import torch
 
 import mra_mm
 from mra_mm.engine import load_config
-from mra_mm.own_data.plans import Machine
+from mra_mm.own_data.machine import Machine
 from mra_mm.runs.lock import locked
 from tests.classification_cases import small_config
 from tests.faults import with_fault
 from tests.own_data_cases import write_classes
 from tests.training_cases import start_tool, wait_until, write_config
 
-TINY = {"model.backbone.init_cfg": None, "model.backbone.base_channels": 4, "model.head.in_channels": 32}
 EVERY_EPOCH = {"default_hooks.checkpoint.interval": 1, "train_cfg.val_interval": 1}
 
 
 def train(config, epochs=1, **arguments):
-    return mra_mm.train(config, options=TINY | {"train_cfg.max_epochs": epochs}, **arguments)
+    return mra_mm.train(config, options={"train_cfg.max_epochs": epochs}, **arguments)
 
 
 def shown(run, **arguments):
@@ -82,7 +81,7 @@ def test_a_second_init_changes_neither_what_a_run_is_tested_on_nor_what_it_train
     scores, held_out = mra_mm.test(run), Path("my.held_out.json").read_text()
     mra_mm.init("photos", "my.py", seed=5, val_fraction=0.5, force=True)
     assert Path("my.held_out.json").read_text() != held_out
-    assert mra_mm.test(run) == mra_mm.test("my.py", run / "epoch_1.pth", options=TINY) == scores
+    assert mra_mm.test(run) == mra_mm.test("my.py", run / "epoch_1.pth") == scores
     for epochs in (2, 3):
         train(project, epochs, resume=True)
         assert torch.load(run / f"epoch_{epochs}.pth")["meta"]["mra_mm"]["counts"]["images"] == (8, 8)

@@ -7,6 +7,7 @@ from itertools import compress
 from pathlib import Path
 from typing import Any
 
+from mmengine.dataset import Compose
 from mmengine.logging import print_log
 from mmpretrain.datasets import BaseDataset
 from mmpretrain.registry import DATASETS
@@ -34,9 +35,15 @@ class SeededDataset(SeededDraws, BaseDataset):
         # Configs keep the stock name for the inferencers. Ours decodes alike, and names a bad file in one message.
         steps = [LoadImageIfNeeded() if step == dict(type="LoadImageFromFile") else step for step in pipeline]
         super().__init__(pipeline=steps, **kwargs)
-        reading, others = take_reading(self.pipeline.transforms)
-        if loaders := [step for step in others if isinstance(step, LoadImageIfNeeded)]:
-            loaders[0].reading, self.pipeline.transforms = reading, with_trimming(others)
+        with_own_loading(self.pipeline)
+
+
+def with_own_loading(pipeline: Compose) -> Compose:
+    """Fold `ReadPixels` into a pipeline's loading step, and trim very long images."""
+    reading, others = take_reading(pipeline.transforms)
+    if loaders := [step for step in others if isinstance(step, LoadImageIfNeeded)]:
+        loaders[0].reading, pipeline.transforms = reading, with_trimming(others)
+    return pipeline
 
 
 @DATASETS.register_module()

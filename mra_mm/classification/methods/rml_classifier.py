@@ -8,7 +8,8 @@ import torch
 from mmpretrain.registry import MODELS
 from torch import Tensor
 
-from mra_mm.classification.models.classifier import LongTailClassifier
+from mra_mm.backbones import TimmBackbone
+from mra_mm.classification.models.classifier import LongTailClassifier, in_full_precision
 from mra_mm.errors import UserError
 
 from .heads import Features, RMLHead, reset_linear_layers
@@ -20,11 +21,12 @@ class RMLClassifier(LongTailClassifier):
     """MRA's two networks, which teach each other. With `mix=dict(type="MRMixup")` the loss is Eq. 18.
 
     The main network has the stock parameter names, and the peer's start with `peer.`. Inference never runs the peer.
+    The two share whatever is frozen in a `TimmBackbone`.
 
     Args:
         backbone, neck, head: The configs from which each network is built.
         rml: The arguments of `MutualLoss`. `None` leaves the peer out, as a second stage does.
-        mix, keep_clean, freeze_backbone, channels_last, gpu_precision: As in `LongTailClassifier`.
+        mix, keep_clean, freeze_backbone, channels_last, gpu_precision, cpu_precision: As in `LongTailClassifier`.
     """
 
     stock_type = "ImageClassifier"
@@ -41,12 +43,12 @@ class RMLClassifier(LongTailClassifier):
         freeze_backbone: bool = False,
         channels_last: bool = True,
         gpu_precision: str = "fp32",
+        cpu_precision: str = "fp32",
         **stock: Any,
     ) -> None:
         parts = copy.deepcopy((backbone, neck, head))
-        shared: dict[str, Any] = dict(
-            freeze_backbone=freeze_backbone, channels_last=channels_last, gpu_precision=gpu_precision
-        )
+        shared: dict[str, Any] = dict(freeze_backbone=freeze_backbone, channels_last=channels_last)
+        shared |= dict(gpu_precision=gpu_precision, cpu_precision=cpu_precision)
         super().__init__(backbone, neck, head, mix=mix, keep_clean=keep_clean, **shared, **stock)
         self.peer = self.rml = None
         self._peer_stream: torch.cuda.Stream | None = None
@@ -55,6 +57,8 @@ class RMLClassifier(LongTailClassifier):
         if isinstance(self.head, RMLHead) or (self.mix is not None and not self.keep_clean):
             raise UserError("A peer network needs model.keep_clean=True, and a head other than RMLHead.")
         self.peer, self.rml = LongTailClassifier(*parts, **shared), MutualLoss(**rml)
+        if isinstance(self.backbone, TimmBackbone):
+            self.backbone.lend_frozen(self.peer.backbone)
 
     def init_weights(self) -> None:
         super().init_weights()
@@ -71,7 +75,13 @@ class RMLClassifier(LongTailClassifier):
     def clean_losses(self, inputs: Tensor, target: Tensor) -> dict[str, Tensor]:
         if self.peer is None or self.rml is None:
             return super().clean_losses(inputs, target)
-        feats, peer_feats = self._side_by_side(self.extract_feat, self.peer.extract_feat, inputs)
+        if self.trains_on_features:
+            feats = peer_feats = self.extract_feat(inputs)
+        elif isinstance(self.backbone, TimmBackbone) and not self.with_neck:
+            with self.training_precision(inputs):
+                feats, peer_feats = in_full_precision(self.backbone.beside(self.peer.backbone, inputs))
+        else:
+            feats, peer_feats = self._side_by_side(self.extract_feat, self.peer.extract_feat, inputs)
         return self.rml(self.head(feats), self.peer.head(peer_feats), target, self.head.loss_module)
 
     def _side_by_side(

@@ -1,29 +1,36 @@
 """The image classifier that mixing, heads and second stages plug into."""
 
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
 from mmpretrain.models.classifiers import ImageClassifier
 from mmpretrain.models.heads import ClsHead
 from mmpretrain.registry import BATCH_AUGMENTS, MODELS
-from torch import Tensor
+from torch import Tensor, nn
 
+from mra_mm.backbones import TimmBackbone
 from mra_mm.classification.methods.heads import RMLHead
 from mra_mm.classification.methods.mutual import MutualLoss
 from mra_mm.compat.narrow_convolutions import survives_channels_last
+from mra_mm.compat.precision import has_bf16
 from mra_mm.errors import UserError
 from mra_mm.functional.softmax_losses import as_distribution
+from mra_mm.longtail.counts import ClassCounts, NeedsCounts
 
 from .batch_of_one import single_values_pass
 from .targets import Samples, as_samples, batch_targets
 
 PRECISIONS = ("fp32", "bf16")
+NEVER = -1e4  # a logit whose probability is 0
 
 
 @MODELS.register_module()
-class LongTailClassifier(ImageClassifier):
+class LongTailClassifier(NeedsCounts, ImageClassifier):
     """The stock classifier, which also takes `InMemory`'s batches. Its checkpoints are the stock one's.
+
+    It never predicts a class that had no training image. With a `TimmBackbone`, the head's `in_channels` and the
+    preprocessor's `mean` and `std` may be left out.
 
     Args:
         mix: A batch augment, such as `MRMixup`.
@@ -31,28 +38,45 @@ class LongTailClassifier(ImageClassifier):
             BatchNorm statistics. `False` trains on the mixed batch alone, as mixup usually does.
         freeze_backbone: Train only the neck and the head. BatchNorm's statistics keep updating.
         channels_last: Keep the convolutions' weights in the layout that CPU and GPU kernels prefer.
-        gpu_precision: `bf16` trains the backbone in mixed precision on a GPU that has it. The head, the losses, testing
-            and the CPU always use `fp32`.
+        gpu_precision, cpu_precision: `bf16` trains the backbone in mixed precision on a GPU or CPU that has it. The
+            head, the losses and testing always use `fp32`.
+
+    Attributes:
+        trains_on_features: Training batches hold the neck's outputs in place of images. `FrozenFeaturesHook` sets it.
     """
 
     stock_type = "ImageClassifier"
-    training_only: tuple[str, ...] = ("mix", "keep_clean", "freeze_backbone", "channels_last", "gpu_precision")
+    training_only: tuple[str, ...] = (
+        *("mix", "keep_clean", "freeze_backbone", "channels_last", "gpu_precision", "cpu_precision"),
+    )
 
     def __init__(
         self,
+        backbone: Any,
+        neck: Any = None,
+        head: Any = None,
         *args: Any,
         mix: dict[str, Any] | None = None,
         keep_clean: bool = True,
         freeze_backbone: bool = False,
         channels_last: bool = True,
         gpu_precision: str = "fp32",
+        cpu_precision: str = "fp32",
         **kwargs: Any,
     ) -> None:
-        super().__init__(*args, **kwargs)
-        if gpu_precision not in PRECISIONS:
-            raise UserError(f"gpu_precision is one of {', '.join(PRECISIONS)}, not {gpu_precision!r}.")
+        backbone = backbone if isinstance(backbone, nn.Module) else MODELS.build(backbone)
+        if isinstance(backbone, TimmBackbone):
+            head = dict(in_channels=backbone.width) | head if isinstance(head, dict) and neck is None else head
+            if isinstance(preprocessor := kwargs.get("data_preprocessor") or {}, dict):
+                kwargs["data_preprocessor"] = dict(backbone.normalisation, to_rgb=True) | preprocessor
+        super().__init__(backbone, neck, head, *args, **kwargs)
+        if wrong := {gpu_precision, cpu_precision} - set(PRECISIONS):
+            raise UserError(f"gpu_precision and cpu_precision are one of {', '.join(PRECISIONS)}, not {wrong.pop()!r}.")
         self.mix = BATCH_AUGMENTS.build(mix) if mix else None
-        self.keep_clean, self.gpu_precision = keep_clean, gpu_precision
+        self.keep_clean, self.gpu_precision, self.cpu_precision = keep_clean, gpu_precision, cpu_precision
+        self.trains_on_features, self.unseen = False, list[int]()
+        if self.with_head:
+            self.head.register_forward_hook(self._without_unseen)
         if mix and not keep_clean and any(isinstance(module, MutualLoss) for module in self.modules()):
             raise UserError("Mutual learning runs on the clean batch. Set model.keep_clean=True.")
         if freeze_backbone:
@@ -60,12 +84,27 @@ class LongTailClassifier(ImageClassifier):
         if channels_last and survives_channels_last(self.backbone):
             self.backbone.to(memory_format=torch.channels_last)
 
+    def set_counts(self, counts: ClassCounts) -> None:
+        super().set_counts(counts)
+        self.unseen = [label for label, images in enumerate(counts.images) if not images]
+
+    def _without_unseen(self, head: nn.Module, inputs: Any, logits: Any) -> Any:
+        if head.training or not self.unseen or not isinstance(logits, Tensor):
+            return logits
+        return logits.index_fill(1, torch.tensor(self.unseen, device=logits.device), NEVER)
+
+    def training_precision(self, inputs: Tensor) -> AbstractContextManager[Any]:
+        wanted = self.gpu_precision if inputs.is_cuda else self.cpu_precision
+        mixed = wanted == "bf16" and has_bf16(inputs.device.type)
+        return torch.autocast(inputs.device.type, torch.bfloat16) if mixed else nullcontext()
+
     def extract_feat(self, inputs: Tensor, stage: str = "neck") -> Any:
-        mixed = self.training and self.gpu_precision == "bf16" and inputs.is_cuda and stage == "neck"
-        if not mixed or not torch.cuda.is_bf16_supported(including_emulation=False):
+        if not self.training or stage != "neck":
             return super().extract_feat(inputs, stage)
-        with torch.autocast("cuda", torch.bfloat16):
-            return tuple(feat.float() for feat in super().extract_feat(inputs))
+        if self.trains_on_features:
+            return (inputs,)
+        with self.training_precision(inputs):
+            return in_full_precision(super().extract_feat(inputs))
 
     def loss(self, inputs: Tensor, data_samples: Samples) -> dict[str, Tensor]:
         target = batch_targets(data_samples)
@@ -91,3 +130,7 @@ class LongTailClassifier(ImageClassifier):
         scores = self.head(self.extract_feat(inputs)).float().softmax(1).cpu()
         rows = zip(scores, scores.argmax(1, keepdim=True), data_samples.cpu()[:, None], strict=True)
         return [dict(pred_score=score, pred_label=guess, gt_label=label) for score, guess, label in rows]
+
+
+def in_full_precision(feats: Any) -> Any:
+    return feats.float() if isinstance(feats, Tensor) else type(feats)(map(in_full_precision, feats))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from mmpretrain.models.utils import ClsDataPreprocessor
 from mmpretrain.registry import MODELS
 from torch import Tensor, nn
@@ -30,6 +31,8 @@ class BatchPreprocessor(ClsDataPreprocessor):
 
     def forward(self, data: dict[str, Any], training: bool = False) -> dict[str, Any]:
         images, samples = self.cast_data(data["inputs"]), data.get("data_samples")
+        if isinstance(images, Tensor) and images.ndim == 2:  # `FrozenFeaturesHook` has put features in their place
+            return dict(inputs=images, data_samples=self.cast_data(samples))
         if training and len(self.transforms):
             images = self.transforms(images if isinstance(images, Tensor) else torch.stack(images))
         if not isinstance(samples, Tensor):
@@ -60,6 +63,33 @@ class BatchCropFlip(nn.Module):
         top, left = torch.randint(2 * self.padding + 1, (2, len(images)), device=images.device)
         flip = torch.rand(len(images), device=images.device) < self.flip_prob
         return crop_and_flip(images, self.padding, top, left, flip)
+
+
+@MODELS.register_module()
+class BatchResizedCrop(nn.Module):
+    """Cut a box out of each image at random, resize it to the image's size, and mirror with probability `flip_prob`.
+
+    Args:
+        areas: The box has between these shares of the image's area. One above 1 shows the whole image smaller, and
+            repeats its border.
+        most_stretch: Its proportions differ from the image's by up to this factor.
+    """
+
+    def __init__(self, areas: Sequence[float] = (0.08, 1), most_stretch: float = 4 / 3, flip_prob: float = 0.5) -> None:
+        super().__init__()
+        if len(areas) != 2 or not 0 < areas[0] <= areas[1] or most_stretch < 1:
+            raise UserError("BatchResizedCrop needs two rising areas above 0, and a most_stretch of 1 or more.")
+        (self.least_area, self.most_area), self.most_stretch, self.flip_prob = areas, most_stretch, flip_prob
+
+    def forward(self, images: Tensor) -> Tensor:
+        area, stretch, x, y, flip = torch.rand(5, len(images), device=images.device)
+        side = (self.least_area + (self.most_area - self.least_area) * area).sqrt()
+        stretch, zero = self.most_stretch ** (stretch - 0.5), torch.zeros_like(x)
+        width, height = (each.clamp_max(self.most_area**0.5) for each in (side * stretch, side / stretch))
+        across = torch.where(flip < self.flip_prob, -width, width), zero, (1 - width) * (2 * x - 1)
+        boxes = torch.stack([*across, zero, height, (1 - height) * (2 * y - 1)], 1).view(-1, 2, 3)
+        grid = F.affine_grid(boxes, list(images.shape), align_corners=False)
+        return F.grid_sample(images.float(), grid, padding_mode="border", align_corners=False).round_().to(images.dtype)
 
 
 @MODELS.register_module()

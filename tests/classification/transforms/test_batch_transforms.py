@@ -3,7 +3,7 @@ import torch
 from torchvision.transforms import AutoAugment, AutoAugmentPolicy, InterpolationMode
 from torchvision.transforms.autoaugment import _apply_op
 
-from mra_mm.classification import BatchAutoAugment, BatchCropFlip, BatchCutout
+from mra_mm.classification import BatchAutoAugment, BatchCropFlip, BatchCutout, BatchResizedCrop
 from mra_mm.classification.transforms.auto_augment import tabulate, tabulate_policy
 from mra_mm.classification.transforms.batch import BGR_LUMA
 from tests.classification_cases import build_model
@@ -85,3 +85,15 @@ def test_the_gpu_gives_the_cpus_images():
         for device in (CPU, torch.device("cuda"))
     )
     assert ((cpu.int() - gpu.cpu()).abs() > 1).float().mean() < 1e-3
+
+
+def test_a_resized_crop_stays_inside_the_image_and_covers_its_range_of_areas():
+    torch.manual_seed(0)
+    ramp = torch.arange(0, 256, 4, dtype=torch.uint8).expand(64, 64)
+    images = torch.stack([ramp, ramp.T, ramp]).expand(300, -1, -1, -1)
+    assert torch.equal(BatchResizedCrop((1, 1), 1, flip_prob=1)(images[:2]), images[:2].flip(3))
+    cut = BatchResizedCrop((0.25, 1), 1, flip_prob=0)(images).float()
+    width, height = (cut[:, 0, 0, -1] - cut[:, 0, 0, 0]) / 252, (cut[:, 1, -1, 0] - cut[:, 1, 0, 0]) / 252
+    torch.testing.assert_close(width, height, atol=0.015, rtol=0)
+    assert 0.24 < (width * height).min() < 0.28 and (width * height).mean() == pytest.approx(0.625, abs=0.04)
+    assert (cut[:, 0].diff(dim=2) > 0).all()  # no border is repeated
