@@ -28,6 +28,7 @@ class TimmBackbone(BaseModule):
         maps: Give four maps (N, C, H, W) at the strides 4 to 32, for a detector's FPN, in place of one vector (N, D).
         frozen_blocks: Freeze the stem and this many blocks after it. None freezes nothing.
         adapter_width: Freeze a plain ViT, and train an adapter of this width in each block that is not among those.
+        patch_drop: The share of a ViT's patches that a training step leaves out at random, to save time.
         norm_eval: BatchNorm keeps its pretrained statistics.
         init_cfg: `dict(type="Pretrained")` takes the weights that timm has under this name. A `checkpoint` in it names
             others: a folder, a file or `hf://OWNER/MODEL`.
@@ -47,6 +48,7 @@ class TimmBackbone(BaseModule):
         maps: bool = False,
         frozen_blocks: int | None = None,
         adapter_width: int | None = None,
+        patch_drop: float = 0.0,
         norm_eval: bool = False,
         init_cfg: dict[str, Any] | None = None,
     ) -> None:
@@ -57,7 +59,10 @@ class TimmBackbone(BaseModule):
             raise UserError('TimmBackbone takes init_cfg=dict(type="Pretrained"), or None for random weights.')
         self.model_name, self.maps, self.norm_eval = model_name, maps, norm_eval
         self.model_args = _with_size(model_name, dict(model_args or {}), size, maps)
-        model: Any = timm.create_model(model_name, **self.model_args)
+        if patch_drop and (maps or not 0 < patch_drop < 1 or not takes(outline(model_name, {}), "patch_drop_rate")):
+            raise UserError("patch_drop is a share below 1, for a classifier's ViT. Set it to 0.")
+        dropping: dict[str, Any] = dict(patch_drop_rate=patch_drop) if patch_drop else {}
+        model: Any = timm.create_model(model_name, **self.model_args | dropping)
         self.timm_model = model
         self.width = getattr(model, "head_hidden_size", model.num_features)
         self.normalisation = {key: [255 * value for value in model.pretrained_cfg[key]] for key in ("mean", "std")}

@@ -10,7 +10,8 @@ import mra_mm.engine  # noqa: F401
 from .datasets.built_in import CIFARLT, DigitsLT
 from .datasets.from_files import ClassFolders, ImageList, LabelledImages
 from .datasets.in_memory import InMemory
-from .methods.first_pass import ClassMeansHook, FrozenFeaturesHook
+from .methods.class_means_hook import ClassMeansHook
+from .methods.first_pass import FrozenFeaturesHook
 from .methods.heads import CosineHead, LogitAdjustedHead, LWSHead, RMLHead, TauNormHead
 from .methods.hooks import DeferredReweightHook, FreshClassifierHook
 from .methods.losses import BalancedSoftmaxLoss, LDAMLoss, LogitAdjustedLoss, SoftmaxFocalLoss, SoftmaxLoss

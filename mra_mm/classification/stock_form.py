@@ -48,8 +48,9 @@ def stock_form(cfg: Entry, model: Any) -> tuple[Entry, State]:
         width = head.in_channels
         gap_dim = 2 if model.with_neck else 0
         cfg["neck"] = dict(type="LinearNeck", in_channels=width, out_channels=width, gap_dim=gap_dim, norm_cfg=None)
-        shift = -centre if as_stock and centre is not None else torch.zeros(width)
-        state |= {"neck.fc.weight": torch.eye(width), "neck.fc.bias": shift}
+        state |= {"neck.fc.weight": torch.eye(width), "neck.fc.bias": torch.zeros(width)}
+        if as_stock and centre is not None:
+            state |= {"neck.fc.weight": head.whitening, "neck.fc.bias": -head.whitening @ centre}
     return cfg, state
 
 

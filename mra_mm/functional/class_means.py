@@ -1,5 +1,6 @@
-"""Each class's mean feature, from which a head can start."""
+"""Each class's mean feature, and the spread around those means, from which a head can start."""
 
+import torch
 from torch import Tensor
 
 
@@ -9,3 +10,14 @@ def class_means(features: Tensor, labels: Tensor, classes: int, weights: Tensor 
     # `index_put_` adds in one order on a GPU too, so every rank gets the same bits.
     sums = features.new_zeros(classes, features.size(1)).index_put_((labels,), features * weights[:, None], True)
     return sums / features.new_zeros(classes).index_put_((labels,), weights, True).clamp_min(1e-30)[:, None]
+
+
+def whitening(residuals: Tensor, strength: float) -> Tensor:
+    """Return the symmetric matrix (D, D) that evens out the spread of features (N, D) around their classes' means.
+
+    It is the inverse root of their covariance, scaled to a mean variance of 1 and blended with the identity, which
+    has the share `1 - strength`. Few images then do no harm.
+    """
+    variances, axes = torch.linalg.eigh(residuals.double().T @ residuals.double())
+    relative = variances / variances.mean() if variances.mean() > 0 else torch.ones_like(variances)
+    return ((axes * (strength * relative + 1 - strength).rsqrt()) @ axes.T).to(residuals.dtype)

@@ -9,9 +9,10 @@ import numpy as np
 
 from .machine import Machine
 from .methods import METHODS, Method
-from .networks import Network, ResNet
+from .networks import Network, ResNet, Timm
 
 FEWEST_STEPS = 30  # fewer would only disturb a pretrained network
+FEWEST_PATCHES, MOST_DROPPED = 48, 0.5  # a training step leaves patches out, but keeps this many
 MEANS_SHARE, MOST_PER_CLASS = 0.1, 12  # of the time, and in images, for the class means
 
 
@@ -68,6 +69,12 @@ class ClassifierPlan:
         return self.epochs * self.epoch_steps
 
     @property
+    def patch_drop(self) -> float:
+        if self.freezes or not (isinstance(self.network, Timm) and self.network.is_vit):
+            return 0
+        return round(float(np.clip(1 - FEWEST_PATCHES / (self.size // self.network.patch) ** 2, 0, MOST_DROPPED)), 1)
+
+    @property
     def saves_every(self) -> int:
         return -(-self.epochs // 4)
 
@@ -109,13 +116,16 @@ def plan_classifier(
     probe = min(costs, key=lambda each: costs[each].step * (1.2 if each.cpu_precision == "bf16" else 1))
 
     def guess(size: int) -> ClassifierPlan:
-        known, factor = costs[probe], (size / probe.size) ** 2
-        scaled = replace(known, step=known.step * factor, look=known.look * factor)
-        return _fitted(replace(probe, size=size), data, machine, minutes, scaled)
+        known, sized, factor = costs[probe], replace(probe, size=size), (size / probe.size) ** 2
+        kept = 1 / factor if sized.freezes else (1 - sized.patch_drop) / (1 - probe.patch_drop)
+        scaled = replace(known, step=known.step * factor * kept, look=known.look * factor)
+        return _fitted(sized, data, machine, minutes, scaled)
 
-    enough = [size for size in sizes if _is_enough(guess(size), data, minutes)]
-    plan = replace(probe, size=max(enough, default=sizes[0]))
-    fitted = _fitted(plan, data, machine, minutes, seconds := costs.get(plan) or timed(plan))
+    # Small images overstate what a pixel costs, so the choice is made again from the times of the first one.
+    for _ in range(2):
+        plan = replace(probe, size=max((s for s in sizes if _is_enough(guess(s), data, minutes)), default=sizes[0]))
+        costs[plan], probe = costs.get(plan) or timed(plan), plan
+    fitted = _fitted(plan, data, machine, minutes, seconds := costs[plan])
     if fitted.steps < FEWEST_STEPS and not plan.freezes and (plan.weights or not is_resnet):
         seconds = replace(seconds, step=seconds.look * plan.batch * (1 + plan.method.mixes))
         fitted = _fitted(replace(plan, freezes=True), data, machine, minutes, seconds)
@@ -132,7 +142,9 @@ def _is_enough(plan: ClassifierPlan, data: TrainingSet, minutes: float) -> bool:
     """Whether a size leaves time for enough images. It is better to see more of them than to see them larger."""
     if plan.method.tunes == "nothing":
         return plan.minutes <= minutes
-    wanted = 10 * data.images if isinstance(plan.network, ResNet) else max(50 * len(data.counts), data.images // 3)
+    # The more classes there are, the finer their differences, and the more images of each it takes.
+    per_class = np.clip(0.45 * len(data.counts), 30, 80)
+    wanted = max(per_class * len(data.counts), data.images / 3) if isinstance(plan.network, Timm) else 10 * data.images
     return plan.steps >= min(wanted / plan.batch, _most_steps(plan, data))
 
 

@@ -6,7 +6,6 @@ from .classifier_plan import ClassifierPlan
 from .config_text import Preparation, Sets, timm_entries
 from .networks import ResNet, Timm
 
-FROZEN_SHARE = 0.25  # of the blocks, from the stem on
 RESNET_50 = 'backbone=dict(depth=50, init_cfg=dict(checkpoint="hf://timm/resnet50.a1_in1k"))'
 
 
@@ -61,17 +60,19 @@ def _resnet(plan: ClassifierPlan, network: ResNet, classes: int) -> tuple[list[s
 def _timm(plan: ClassifierPlan, network: Timm, classes: int, sets: Sets) -> tuple[list[str], list[str]]:
     backbone, head = [*timm_entries(network, sets), "size=size"], f"num_classes={classes}"
     lines = ["_base_.model.data_preprocessor.transforms[0].flip_prob = flip_prob"]
+    backbone += [f"patch_drop={plan.patch_drop}"] if plan.patch_drop else []
     if plan.adapter_width:
         backbone.append(f"adapter_width={plan.adapter_width}")
     else:
-        backbone.append(f"frozen_blocks={round(FROZEN_SHARE * network.blocks)}")
+        backbone.append("frozen_blocks=0")
     if plan.method.tunes == "adapters":
         head += ", loss=dict(tau=1.0)"
         rate = f"{0.01 * math.sqrt(plan.batch / 128):.1g}"
         optimiser = f'dict(type="SGD", lr={rate}, momentum=0.9, weight_decay=5e-4, fused=True)'
         lines.append(f"optim_wrapper = dict(_delete_=True, optimizer={optimiser})")
     else:
-        rate = f"{(6e-5 if network.is_vit else 3e-4) * math.sqrt(plan.batch / 16):.2g}"
+        # The smaller the images are beside those that it was pretrained on, the more a network has to change.
+        rate = f"{(2e-5 if network.is_vit else 1e-4) * 224 / plan.size * math.sqrt(plan.batch / 16):.2g}"
         lines.append(f"optim_wrapper = dict(optimizer=dict(lr={rate}))")
     if plan.steps >= 20:
         lines.append(f"_base_.param_scheduler[0].end = {plan.steps // 10}  # steps of warm-up")

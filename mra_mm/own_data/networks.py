@@ -26,7 +26,7 @@ class Timm:
     model_name, model_args, checkpoint, mean, std: As in `backbones.sources.Source`.
     sizes: The sides of the images that it can be given.
     blocks: Its layers after the stem.
-    is_vit: Whether it is a plain ViT, which can take adapters.
+    patch: The side of a patch, if it is a plain ViT, which can take adapters and leave patches out. Otherwise 0.
     """
 
     model_name: str
@@ -36,7 +36,11 @@ class Timm:
     std: list[float] = field(hash=False)
     sizes: tuple[int, ...]
     blocks: int
-    is_vit: bool
+    patch: int
+
+    @property
+    def is_vit(self) -> bool:
+        return self.patch > 0
 
     def __str__(self) -> str:
         return self.model_name
@@ -86,4 +90,6 @@ def _described(name: str, arguments: Any, checkpoint: Any, mean: list[float], st
         (size,) if is_fixed else tuple(each for each in range(step, min(size, LARGEST) + 1, step) if each >= SMALLEST)
     )
     blocks = max(group_parameters(model, model.group_matcher(coarse=False)))
-    return Timm(name, arguments, checkpoint, mean, std, sizes or (size,), blocks, type(model) is VisionTransformer)
+    return Timm(
+        name, arguments, checkpoint, mean, std, sizes or (size,), blocks, step * (type(model) is VisionTransformer)
+    )

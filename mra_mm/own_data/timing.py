@@ -73,9 +73,7 @@ def time_classifier(plan: ClassifierPlan, text: str, counts: Sequence[int], path
     """`text` is the plan's config, and `paths` are some of the images."""
     import torch
     from mmengine.dataset import Compose
-    from mmengine.logging import MMLogger
 
-    from mra_mm.engine.graph_step import WARMUP_STEPS, GraphedStep, why_not_capturable
     from mra_mm.engine.predictor import loaded
 
     started = time.perf_counter()
@@ -95,14 +93,7 @@ def time_classifier(plan: ClassifierPlan, text: str, counts: Sequence[int], path
         looking = typical_seconds(lambda: look(few), patience=0.25) / len(few)
         if plan.method.tunes == "nothing":
             batch["inputs"], model.trains_on_features = look(few[:1]).float().repeat(plan.batch, 1), True
-        model.train()
-        if images.is_cuda and plan.workers is None and not why_not_capturable(optimiser):
-            step, stream = GraphedStep(model, optimiser, MMLogger.get_current_instance()), torch.cuda.Stream()
-            stream.wait_stream(torch.cuda.current_stream())
-            with torch.cuda.stream(stream):
-                stepping = typical_seconds(lambda: step(batch), WARMUP_STEPS + 1)
-        else:
-            stepping = typical_seconds(lambda: model.train_step(batch, optimiser))
+        stepping = typical_seconds(lambda: model.train().train_step(batch, optimiser))
         stored = io.BytesIO()
         saving = typical_seconds(lambda: torch.save([model.state_dict(), optimiser.state_dict()], stored), 0, 0)
         fit, files = Compose([cfg.fit]), cycle(paths)

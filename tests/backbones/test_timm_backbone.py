@@ -138,3 +138,11 @@ def test_each_mistake_is_one_message(tmp_path, monkeypatch):
     for message, mistake in mistakes.items():
         with pytest.raises(UserError, match=message):
             mistake()
+
+
+def test_patches_are_left_out_in_training_alone(vit_folder):
+    backbone, images, tokens = pretrained(vit_folder, patch_drop=0.25), torch.randn(2, 3, 56, 56), []
+    backbone.timm_model.blocks.register_forward_pre_hook(lambda _, inputs: tokens.append(inputs[0].size(1)))
+    backbone.train()(images)
+    torch.testing.assert_close(backbone.eval()(images), pretrained(vit_folder)(images))
+    assert tokens == [1 + 12, 1 + 16]

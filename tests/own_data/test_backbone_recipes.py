@@ -84,24 +84,25 @@ json.dump([each["pred_scores"].tolist() for each in found], open("stock.json", "
 
 
 @pytest.mark.parametrize("memory", [10**10, 1], ids=["in_memory", "streamed"])
-def test_the_head_starts_from_the_centred_means_and_the_peer_elsewhere(start, vit_folder, memory):
+def test_the_head_starts_from_the_whitened_means_and_the_peer_elsewhere(start, vit_folder, memory):
     import timm
 
     data, still = write_colours("d", blue=5, green=3, red=2), {"optim_wrapper.paramwise_cfg.head_lr": 1e-12}
     run = start(data, "a", memory=memory, method="rml", options=still)
     stock = timm.create_model(f"local-dir:{vit_folder}", pretrained=True)
 
-    def mean_of(folder):
+    def features_of(folder):
         images = np.stack([Image.open(file).resize((56, 56), Image.Resampling.BICUBIC) for file in folder.iterdir()])
-        return stock(torch.tensor((images / 255 - [0.5, 0.4, 0.3]) / 0.2).float().permute(0, 3, 1, 2)).mean(0)
+        return stock(torch.tensor((images / 255 - [0.5, 0.4, 0.3]) / 0.2).float().permute(0, 3, 1, 2)).detach()
 
-    means, state = (
-        torch.stack(list(map(mean_of, sorted(data.glob("train/*"))))),
-        torch.load(run / "epoch_1.pth")["state_dict"],
-    )
+    classes, state = list(map(features_of, sorted(data.glob("train/*")))), torch.load(run / "epoch_1.pth")["state_dict"]
+    means, spread = torch.stack([each.mean(0) for each in classes]), torch.cat([e - e.mean(0) for e in classes]).T.cov()
+    root = state["head.whitening"].inverse()
     torch.testing.assert_close(state["head.centre"], means.mean(0), atol=1e-4, rtol=0)
-    torch.testing.assert_close(state["head.fc.weight"], F.normalize(means - means.mean(0)), atol=1e-4, rtol=0)
-    assert 1e-4 < (state["peer.head.fc.weight"] - state["head.fc.weight"]).abs().max() < 0.2
+    torch.testing.assert_close(root @ root, (16 * spread / spread.trace() + torch.eye(16)) / 2, atol=1e-3, rtol=0)
+    expected = F.normalize((means - means.mean(0)) @ state["head.whitening"])
+    torch.testing.assert_close(state["head.fc.weight"], expected, atol=1e-4, rtol=0)
+    assert 1e-4 < (state["peer.head.fc.weight"] - state["head.fc.weight"]).abs().max() < 0.5
 
 
 @pytest.mark.parametrize("method", ["balanced-softmax", "mra"])

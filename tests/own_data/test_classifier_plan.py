@@ -8,7 +8,7 @@ from mra_mm.own_data.machine import Machine
 from mra_mm.own_data.methods import METHODS
 from mra_mm.own_data.networks import ResNet, Timm
 
-VIT = Timm("vit", {}, None, [], [], tuple(range(56, 225, 14)), 12, True)
+VIT = Timm("vit", {}, None, [], [], tuple(range(56, 225, 14)), 12, 14)
 CPU = Machine(1, 16 * 10**9)
 
 
@@ -16,7 +16,9 @@ def timer(speed=1.0, bf16_gain=1.0):
     def timed(plan):
         look = 3e-6 * plan.size**2 / speed / (bf16_gain if plan.cpu_precision == "bf16" else 1)
         passes = 0 if plan.method.tunes == "nothing" else 3 * (1 + plan.method.mixes + plan.method.has_peer)
-        return Seconds(start=8, step=0.003 + passes * look * plan.batch, save=1, look=look, read=0.002)
+        return Seconds(
+            start=8, step=0.003 + passes * look * plan.batch * (1 - plan.patch_drop), save=1, look=look, read=0.002
+        )
 
     return timed
 

@@ -16,5 +16,5 @@ custom_hooks = [dict(type="ClassMeansHook", per_class=None)]
 
 optim_wrapper = dict(optimizer=dict(type="SGD", lr=0.01, momentum=0.9, weight_decay=5e-4, fused=True))
 param_scheduler = [dict(type="CosineAnnealingLR")]
-train_cfg = dict(type="GraphTrainLoop", max_epochs=10, val_interval=10)
+train_cfg = dict(by_epoch=True, max_epochs=10, val_interval=10)
 auto_scale_lr = dict(base_batch_size=128)

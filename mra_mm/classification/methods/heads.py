@@ -63,28 +63,33 @@ class CosineHead(LinearClsHead):
     """`scale` times the cosine between the features and each class's weights, in training and at test.
 
     Args:
-        centred: First take `centre` off the features, which `ClassMeansHook` sets. A pretrained network's features
-            share a large part, so their plain cosines differ little.
+        whitened: First take `centre` (D,) off the features, and multiply them by `whitening` (D, D). `ClassMeansHook`
+            sets both, so that what all images share, and what varies inside a class, counts for less.
     """
 
     centre: Tensor | None
+    whitening: Tensor
 
-    def __init__(self, *args: Any, scale: float = 30.0, centred: bool = False, **kwargs: Any) -> None:
+    def __init__(self, *args: Any, scale: float = 30.0, whitened: bool = False, **kwargs: Any) -> None:
         # A cosine ignores the weights' length, but its gradient does not: they start at length 1.
         super().__init__(*args, **{"init_cfg": None, **kwargs})
         self.scale = scale
-        self.register_buffer("centre", torch.zeros(self.in_channels) if centred else None)
+        self.register_buffer("centre", torch.zeros(self.in_channels) if whitened else None)
+        self.register_buffer("whitening", torch.eye(self.in_channels) if whitened else None)
         self.fc.bias = None
         self.fc.weight.data = F.normalize(self.fc.weight.data)
         if isinstance(self.loss_module, LDAMLoss) and self.loss_module.scale != scale:
             raise UserError(f"The head's scale is {scale} and LDAMLoss's is {self.loss_module.scale}. Make them equal.")
 
     def forward(self, feats: Features) -> Tensor:
-        features = self.pre_logits(feats) if self.centre is None else self.pre_logits(feats) - self.centre
-        return self.scale * F.linear(F.normalize(features), F.normalize(self.fc.weight))
+        return self.scale * F.linear(self.directions(self.pre_logits(feats)), F.normalize(self.fc.weight))
+
+    def directions(self, features: Tensor) -> Tensor:
+        """The unit vectors (N, D) that are compared with the classes' weights."""
+        return F.normalize(features if self.centre is None else F.linear(features - self.centre, self.whitening))
 
     def as_stock(self) -> StockHead:
-        """Outside training, ArcFace's head is a scaled cosine. The export moves `centre` into a neck."""
+        """Outside training, ArcFace's head is a scaled cosine. The export moves the whitening into a neck."""
         cfg = dict(type="ArcFaceClsHead", scale=self.scale, num_classes=self.num_classes, in_channels=self.in_channels)
         return cfg, {"norm_product.weight": self.fc.weight}
 
