@@ -19,7 +19,7 @@ model = dict(
     ),
     gpu_precision="bf16",
 )
-custom_hooks = [dict(type="ClassMeansHook", per_class=12)]
+custom_hooks = [dict(type="ClassMeansHook", per_class=64)]
 train_dataloader = dict(batch_size=16, sampler=dict(type="TemperedSampler", power=power))
 
 optim_wrapper = dict(

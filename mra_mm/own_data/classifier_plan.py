@@ -13,7 +13,9 @@ from .networks import Network, ResNet, Timm
 
 FEWEST_STEPS = 30  # fewer would only disturb a pretrained network
 FEWEST_PATCHES, MOST_DROPPED = 48, 0.5  # a training step leaves patches out, but keeps this many
-MEANS_SHARE, MOST_PER_CLASS = 0.1, 12  # of the time, and in images, for the class means
+MEANS_SHARE = 0.2  # of the time, at most, for the class means
+# A mean needs few images. The spread around the means, which whitens the features, gains from more.
+FOR_A_MEAN, FOR_THE_SPREAD, MOST_PER_CLASS = 12, 2000, 64
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ class ClassifierPlan:
     size: int = 0
     batch: int = 16
     cpu_precision: str = "fp32"
-    per_class: int | None = MOST_PER_CLASS
+    per_class: int | None = FOR_A_MEAN
     workers: int | None = None
     epochs: int = 1
     epoch_steps: int = 1
@@ -187,6 +189,7 @@ def _class_means(plan: ClassifierPlan, data: TrainingSet, affordable: float) -> 
     else:
         counts = data.counts if plan.method.has_peer else data.counts[data.is_new]
     totals = {most: int(np.minimum(counts, most).sum()) for most in range(1, MOST_PER_CLASS + 1)}
-    least = 3 if len(counts) == len(data.counts) else MOST_PER_CLASS  # an added class may get no more than its mean
-    most = max((most for most, total in totals.items() if total <= affordable or most <= least))
+    least = 3 if len(counts) == len(data.counts) else FOR_A_MEAN  # an added class may get no more than its mean
+    wanted = max(totals[least], min(affordable, max(FOR_THE_SPREAD, totals[FOR_A_MEAN])))
+    most = max(most for most, total in totals.items() if total <= wanted)
     return most, totals[most]
