@@ -89,12 +89,12 @@ def _loaders(plan: ClassifierPlan, reading: str) -> str:
         return f"""\
 pipeline = [{reading}fit, dict(type="PackInputs")]
 train_dataloader = dict(batch_size={plan.batch}, sampler=sampler, dataset=dict(dataset=train_set, pipeline=pipeline))
-val_dataloader = dict(dataset=dict(dataset=val_set, pipeline=pipeline))
-test_dataloader = dict(dataset=dict(dataset=test_set, pipeline=pipeline))"""
+val_dataloader = dict(batch_size={plan.batch}, dataset=dict(dataset=val_set, pipeline=pipeline))
+test_dataloader = dict(batch_size={plan.batch}, dataset=dict(dataset=test_set, pipeline=pipeline))"""
     return f"""\
 pipeline = [dict(type="LoadImageIfNeeded"), {reading}fit, dict(type="PackInputs")]
 files = dict(_delete_=True, type="LabelledImages", pipeline=pipeline)  # they are read as they are needed
-loader = dict(num_workers={plan.workers}, collate_fn=dict(type="default_collate"))
-train_dataloader = dict(loader, batch_size={plan.batch}, sampler=sampler, dataset=dict(files, **train_set))
+loader = dict(batch_size={plan.batch}, num_workers={plan.workers}, collate_fn=dict(type="default_collate"))
+train_dataloader = dict(loader, sampler=sampler, dataset=dict(files, **train_set))
 val_dataloader = dict(loader, dataset=dict(files, **val_set))
 test_dataloader = dict(loader, dataset=dict(files, **test_set))"""

@@ -21,17 +21,17 @@ DISK_SPEED = 2e8  # bytes a second
 LOOP_COST = 0.002  # seconds that the loop and its hooks add to a step
 
 
-def typical_seconds(work: Callable[[], Any], warm_up: int = 1, patience: float = 1) -> float:
+def seconds_of(work: Callable[[], Any], warm_up: int = 1, patience: float = 1, least: int = 1) -> list[float]:
     import torch
 
     times: list[float] = []
-    while len(times) <= warm_up or (sum(times[warm_up:]) < patience * LONG_ENOUGH and len(times) < 200):
+    while len(times) < warm_up + least or (sum(times[warm_up:]) < patience * LONG_ENOUGH and len(times) < 200):
         started = time.perf_counter()
         work()
         if torch.cuda.is_initialized():
             torch.cuda.synchronize()
         times.append(time.perf_counter() - started)
-    return statistics.median(times[warm_up:])
+    return times[warm_up:]
 
 
 @cache
@@ -90,14 +90,15 @@ def time_classifier(plan: ClassifierPlan, text: str, counts: Sequence[int], path
                 return model.eval().extract_feat(model.data_preprocessor(dict(batch, inputs=images))["inputs"])[-1]
 
         few = images if images.is_cuda else images[:8]
-        looking = typical_seconds(lambda: look(few), patience=0.25) / len(few)
+        looking = min(seconds_of(lambda: look(few), patience=0.25)) / len(few)
         if plan.method.tunes == "nothing":
             batch["inputs"], model.trains_on_features = look(few[:1]).float().repeat(plan.batch, 1), True
-        stepping = typical_seconds(lambda: model.train().train_step(batch, optimiser))
+        # The first steps also grow the heap, so the fastest is most like those of a long run.
+        stepping = min(seconds_of(lambda: model.train().train_step(batch, optimiser), least=3))
         stored = io.BytesIO()
-        saving = typical_seconds(lambda: torch.save([model.state_dict(), optimiser.state_dict()], stored), 0, 0)
+        (saving,) = seconds_of(lambda: torch.save([model.state_dict(), optimiser.state_dict()], stored), 0, 0)
         fit, files = Compose([cfg.fit]), cycle(paths)
-        reading = typical_seconds(lambda: [fit(loaded(read_image(next(files)))) for _ in range(4)], 0, 0.5) / 4
+        reading = statistics.mean(seconds_of(lambda: fit(loaded(read_image(next(files)))), patience=0.5, least=4))
     # Training builds the network a second time, to fit the first weights to it.
     start = import_seconds(cfg.default_scope) + 3 * building + 1
     return Seconds(start, stepping + LOOP_COST, saving + stored.tell() / DISK_SPEED, looking, reading + 3e-4)
@@ -112,7 +113,7 @@ def time_detector(text: str) -> tuple[float, float]:
         loader = Runner.build_dataloader(cfg.train_dataloader, seed=0)
         _hand_out(model, count_classes(loader.dataset))
         building, batches = time.perf_counter() - started, iter(loader)
-        step = typical_seconds(lambda: model.train().train_step(next(batches), optimiser), patience=4)
+        step = statistics.mean(seconds_of(lambda: model.train().train_step(next(batches), optimiser), 2, patience=5))
     return import_seconds(cfg.default_scope) + 3 * building + 3, step + LOOP_COST
 
 
