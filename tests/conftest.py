@@ -68,7 +68,11 @@ def vit_folder(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def quick_init(monkeypatch, vit_folder):
-    """`init` takes a tiny backbone that needs no download, times a classifier once, and a detector not at all."""
-    monkeypatch.setattr("mra_mm.own_data.recipes.DEFAULT_BACKBONE", str(vit_folder))
+    """`init` takes a tiny backbone that needs no download, and made-up times."""
+    from mra_mm.own_data.machine import Seconds
+
+    monkeypatch.setattr("mra_mm.own_data.networks.DEFAULT_BACKBONE", str(vit_folder))
     monkeypatch.setattr("mra_mm.own_data.timing.LONG_ENOUGH", 0)
+    monkeypatch.setattr("mra_mm.own_data.timing.time_classifier", lambda *_: Seconds(5, 0.1, 0.1, 0.002, 0.001))
     monkeypatch.setattr("mra_mm.own_data.timing.time_detector", lambda text: (10, 0.7))
+    monkeypatch.setattr("mra_mm.own_data.timing.time_tokens", lambda *_: Seconds(5, 0.1, 0.1, 0.02, 0.005))

@@ -4,5 +4,6 @@ import mra_mm.engine  # noqa: F401
 
 from .layer_rates import LayerwiseRates
 from .timm_backbone import TimmBackbone
+from .vit_tokens import ViTTokens
 
-__all__ = ["LayerwiseRates", "TimmBackbone"]
+__all__ = ["LayerwiseRates", "TimmBackbone", "ViTTokens"]

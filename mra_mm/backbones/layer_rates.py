@@ -18,6 +18,8 @@ DEFAULTS = dict(layer_decay=1.0, head_lr=None)
 class LayerwiseRates(DefaultOptimWrapperConstructor):
     """An `optim_wrapper.constructor` for a model with a `TimmBackbone`. Biases and norms get no weight decay.
 
+    `PeriodicMuon` gives AdamW's steps to the backbone, and to a module that declares `starts_trained = True`.
+
     In `paramwise_cfg`:
         layer_decay: The last block has the optimiser's rate, and each earlier one this share of the next one's.
         head_lr: The rate of all that is outside the backbone. By default the optimiser's.
@@ -41,7 +43,9 @@ class LayerwiseRates(DefaultOptimWrapperConstructor):
                 "LayerwiseRates needs a TimmBackbone. Set optim_wrapper.constructor and paramwise_cfg anew."
             )
         groups, head_rate = defaultdict(list), self.paramwise_cfg["head_lr"] or self.base_lr
+        started = [each for each in module.modules() if getattr(each, "starts_trained", False)]
+        trained = {*rates, *(parameter for each in started for parameter in each.parameters())}
         for parameter in (each for each in module.parameters() if each.requires_grad):
-            groups[rates.get(parameter, head_rate), parameter.ndim > 1].append(parameter)
-        for (rate, decays), own in reversed(groups.items()):  # the log shows the first group's rate
-            params.append(dict(params=own, lr=rate) | ({} if decays else dict(weight_decay=0.0)))
+            groups[rates.get(parameter, head_rate), parameter.ndim > 1, parameter not in trained].append(parameter)
+        for (rate, decays, is_new), own in reversed(groups.items()):  # the log shows the first group's rate
+            params.append(dict(params=own, lr=rate, muon=is_new) | ({} if decays else dict(weight_decay=0.0)))

@@ -12,6 +12,7 @@ from torch.nn.modules.batchnorm import _BatchNorm
 from mra_mm.errors import UserError
 
 from .adapters import AdaptedBlock
+from .cpu_kernels import use_onednn
 from .sources import outline, pretrained_weights, takes
 
 STRIDES = (4, 8, 16, 32)
@@ -63,14 +64,17 @@ class TimmBackbone(BaseModule):
             raise UserError("patch_drop is a share below 1, for a classifier's ViT. Set it to 0.")
         dropping: dict[str, Any] = dict(patch_drop_rate=patch_drop) if patch_drop else {}
         model: Any = timm.create_model(model_name, **self.model_args | dropping)
+        use_onednn(model)
         self.timm_model = model
         self.width = getattr(model, "head_hidden_size", model.num_features)
         self.normalisation = {key: [255 * value for value in model.pretrained_cfg[key]] for key in ("mean", "std")}
         self._is_plain_vit = type(model) is timm.models.VisionTransformer
         if maps:
+            if self._is_plain_vit:
+                raise UserError(f"{model_name} has maps of one stride only. Use ViTTokens, with a SimplePyramid.")
             if not hasattr(model, "forward_intermediates"):
                 raise UserError(f"timm gives no feature maps of {model_name}. Choose another backbone.")
-            model.prune_intermediate_layers(len(STRIDES), prune_norm=not self._is_plain_vit, prune_head=True)
+            model.prune_intermediate_layers(len(STRIDES), prune_norm=True, prune_head=True)
         if adapter_width:
             self._add_adapters(adapter_width, frozen_blocks or 0)
         elif frozen_blocks is not None:
@@ -109,11 +113,11 @@ class TimmBackbone(BaseModule):
         return self._maps(images) if self.maps else (self.timm_model(images),)
 
     def _maps(self, images: Tensor) -> Features:
-        """A ViT has one stride. It sees the image scaled to 16 pixels a patch, and its last maps are resized."""
-        model, sides = self.timm_model, images.shape[2:]
-        if self._is_plain_vit and (patch := model.patch_embed.patch_size[0]) != 16:
-            images = F.interpolate(images, [side // 16 * patch for side in sides], mode="bilinear", antialias=True)
-        maps = model.forward_intermediates(images, len(STRIDES), norm=self._is_plain_vit, intermediates_only=True)
+        """A model with other strides has its maps resized."""
+        sides, maps = (
+            images.shape[2:],
+            self.timm_model.forward_intermediates(images, len(STRIDES), intermediates_only=True),
+        )
         sizes = [tuple(-(-side // stride) for side in sides) for stride in STRIDES]
         return tuple(
             each if each.shape[2:] == size else F.interpolate(each, size, mode="bilinear")

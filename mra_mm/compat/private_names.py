@@ -34,6 +34,7 @@ PRIVATE_NAMES = {
         "mmengine.runner:checkpoint": "load_from_http load_state_dict",
         "mmengine.utils:ManagerMixin": "_instance_dict",
         "torch:Tensor": "_version",
+        "torch:cpu": "_is_amx_tile_supported",
         "torch:ops.mkldnn": "_is_mkldnn_bf16_supported",
         "torch.nn:Module": "_load_from_state_dict",
         "torch.nn:modules.batchnorm": "_BatchNorm",

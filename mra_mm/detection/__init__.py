@@ -9,6 +9,7 @@ import mra_mm.engine  # noqa: F401
 
 from .datasets import LongTailDetDataset, ScenesDataset
 from .methods.ahrl import AHRL
+from .methods.class_rows_hook import ClassRowsHook
 from .methods.losses import (
     BAGSLoss,
     DropLoss,
@@ -35,6 +36,13 @@ from .models.roi_head import LongTailRoIHead
 from .models.rpn_head import SparseRPNHead
 from .models.winograd_conv import WinogradConv2d
 from .task import TASK
+from .tokens.bbox_head import QualityBBoxHead
+from .tokens.classifier import ClassMeansPeer
+from .tokens.detector import TokenRCNN
+from .tokens.means_hook import TokenMeansHook
+from .tokens.proposals import QualityRPNHead
+from .tokens.pyramid import SimplePyramid
+from .tokens.roi_head import TokenRoIHead
 from .transforms import LinearColorJitter, LoadInstances, RandomView
 
 __all__ = [
@@ -43,6 +51,8 @@ __all__ = [
     "BAGSLoss",
     "BatchedMaxIoUAssigner",
     "BoxLoss",
+    "ClassMeansPeer",
+    "ClassRowsHook",
     "DeviceRandomSampler",
     "DropLoss",
     "EQLLoss",
@@ -62,11 +72,17 @@ __all__ = [
     "NorCal",
     "PartlyFrozenRCNN",
     "PeerBranch",
+    "QualityBBoxHead",
+    "QualityRPNHead",
     "RandomView",
     "RoIMixup",
     "ScenesDataset",
     "ScoredOnlyHook",
     "SigmoidLoss",
+    "SimplePyramid",
     "SparseRPNHead",
+    "TokenMeansHook",
+    "TokenRCNN",
+    "TokenRoIHead",
     "WinogradConv2d",
 ]

@@ -13,6 +13,7 @@ from .deferred_log import DeferredLogHook
 from .format_hook import PlainCheckpointHook
 from .graph_loop import GraphTrainLoop
 from .iter_loop import ResumableIterLoop
+from .muon import PeriodicMuon
 from .read_pixels import ReadPixels
 from .runner import LongTailRunner
 from .seed_hook import StepSeedHook
@@ -23,6 +24,7 @@ __all__ = [
     "DeferredLogHook",
     "GraphTrainLoop",
     "LongTailRunner",
+    "PeriodicMuon",
     "PlainCheckpointHook",
     "ReadPixels",
     "ResumableIterLoop",

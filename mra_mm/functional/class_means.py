@@ -12,12 +12,12 @@ def class_means(features: Tensor, labels: Tensor, classes: int, weights: Tensor 
     return sums / features.new_zeros(classes).index_put_((labels,), weights, True).clamp_min(1e-30)[:, None]
 
 
-def whitening(residuals: Tensor, strength: float) -> Tensor:
-    """Return the symmetric matrix (D, D) that evens out the spread of features (N, D) around their classes' means.
+def whitening(scatter: Tensor, strength: float) -> Tensor:
+    """Return the symmetric matrix (D, D) that evens out the spread of features around their classes' means.
 
-    It is the inverse root of their covariance, scaled to a mean variance of 1 and blended with the identity, which
-    has the share `1 - strength`. Few images then do no harm.
+    `scatter` (D, D) is the sum of those differences' outer products. It is scaled to a mean variance of 1 and blended
+    with the identity, which has the share `1 - strength`, so that few images do no harm. This is its inverse root.
     """
-    variances, axes = torch.linalg.eigh(residuals.double().T @ residuals.double())
-    relative = variances / variances.mean() if variances.mean() > 0 else torch.ones_like(variances)
-    return ((axes * (strength * relative + 1 - strength).rsqrt()) @ axes.T).to(residuals.dtype)
+    variances, axes = torch.linalg.eigh(scatter.double())
+    relative = variances / variances.mean() if variances.mean() > 1e-9 else torch.ones_like(variances)
+    return ((axes * (strength * relative + 1 - strength).rsqrt()) @ axes.T).to(scatter.dtype)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from mra_mm.errors import UserError
+from mra_mm.longtail.counts import class_pairs
 
 
 def long_tail_counts(largest: int, num_classes: int, imbalance: float, profile: str = "exp") -> list[int]:
@@ -28,3 +29,14 @@ def long_tail_indices(labels: Sequence[int] | np.ndarray, imbalance: float, prof
     random = np.random.RandomState(0)  # the published subsets come from the legacy generator
     counts = long_tail_counts(int(sizes.min()), len(sizes), imbalance, profile)
     return np.concatenate([random.permutation(np.flatnonzero(labels == c))[:n] for c, n in enumerate(counts)])
+
+
+def images_for_means(images: np.ndarray, labels: np.ndarray, per_class: int | None) -> np.ndarray:
+    """Given each instance's image (N,) and label (N,), return images that show each class up to `per_class` times.
+
+    Every class takes its first ones in one fixed shuffle, so that classes share their images.
+    """
+    images, labels = class_pairs(images, labels, labels.max(initial=0) + 1)
+    order = np.lexsort((np.random.default_rng(0).permutation(images.max(initial=0) + 1)[images], labels))
+    place = np.arange(len(order)) - np.searchsorted(labels[order], labels[order])
+    return np.unique(images[order[place < (per_class or len(order))]])

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from .machine import Machine
+from .machine import Machine, Seconds
 from .methods import METHODS, Method
 from .networks import Network, ResNet, Timm
 
@@ -79,23 +79,6 @@ class ClassifierPlan:
     @property
     def saves_every(self) -> int:
         return -(-self.epochs // 4)
-
-
-@dataclass(frozen=True)
-class Seconds:
-    """What a plan's parts take on this machine.
-
-    Attributes:
-        start: Importing, building the model and loading its weights.
-        step, save: A training step, and writing a checkpoint.
-        look, read: For one image: a pass through the network alone, and decoding and resizing it.
-    """
-
-    start: float
-    step: float
-    save: float
-    look: float
-    read: float
 
 
 Timer = Callable[[ClassifierPlan], Seconds]

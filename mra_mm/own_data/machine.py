@@ -1,4 +1,4 @@
-"""The machine that a config is written for."""
+"""The machine that a config is written for, and how fast it is."""
 
 import os
 from dataclasses import dataclass
@@ -27,3 +27,20 @@ class Machine:
 
     def __str__(self) -> str:
         return "a GPU" if self.gpu_memory else f"a CPU with {self.threads} thread{'s' * (self.threads > 1)}"
+
+
+@dataclass(frozen=True)
+class Seconds:
+    """What a plan's parts take on this machine.
+
+    Attributes:
+        start: Importing, building the model and loading its weights.
+        step, save: A training step, and writing a checkpoint.
+        look, read: For one image: a pass through the network alone, and decoding and resizing it.
+    """
+
+    start: float
+    step: float
+    save: float
+    look: float
+    read: float

@@ -27,6 +27,7 @@ class Timm:
     sizes: The sides of the images that it can be given.
     blocks: Its layers after the stem.
     patch: The side of a patch, if it is a plain ViT, which can take adapters and leave patches out. Otherwise 0.
+    width: The channels of its last layer.
     """
 
     model_name: str
@@ -37,6 +38,7 @@ class Timm:
     sizes: tuple[int, ...]
     blocks: int
     patch: int
+    width: int
 
     @property
     def is_vit(self) -> bool:
@@ -60,7 +62,7 @@ def find_network(name: str) -> Network:
 
 def network_of_run(model: dict[str, Any], source: Path) -> Network:
     """Return the backbone of a trained classifier's config. A timm model keeps its size, which its weights may hold."""
-    backbone, preprocessor = model.get("backbone", {}), model.get("data_preprocessor", {})
+    backbone = model.get("backbone", {})
     depth, is_usual = backbone.get("depth"), backbone.keys() <= {"type", "depth", "init_cfg"}
     if backbone.get("type") == "ResNet" and depth in RESNETS.values() and is_usual:
         return ResNet(depth)
@@ -69,8 +71,13 @@ def network_of_run(model: dict[str, Any], source: Path) -> Network:
             f"--weights takes a run, not an export, of a model that init can write, and {source} is another. "
             "To start from it, inherit its config and set load_from."
         )
+    return timm_of_run(model)
+
+
+def timm_of_run(model: dict[str, Any]) -> Timm:
     from mra_mm.backbones import TimmBackbone
 
+    backbone, preprocessor = model["backbone"], model.get("data_preprocessor", {})
     name, arguments = backbone["model_name"], dict(backbone.get("model_args") or {})
     built = TimmBackbone(name, arguments)
     mean, std = (list(preprocessor.get(key) or built.normalisation[key]) for key in ("mean", "std"))
@@ -90,6 +97,5 @@ def _described(name: str, arguments: Any, checkpoint: Any, mean: list[float], st
         (size,) if is_fixed else tuple(each for each in range(step, min(size, LARGEST) + 1, step) if each >= SMALLEST)
     )
     blocks = max(group_parameters(model, model.group_matcher(coarse=False)))
-    return Timm(
-        name, arguments, checkpoint, mean, std, sizes or (size,), blocks, step * (type(model) is VisionTransformer)
-    )
+    patch = step * (type(model) is VisionTransformer)
+    return Timm(name, arguments, checkpoint, mean, std, sizes or (size,), blocks, patch, model.num_features)

@@ -16,13 +16,14 @@ from mra_mm.outputs import check_outputs
 from mra_mm.publishing import publish_text
 
 from . import timing
+from .choices import Choices
 from .config_text import Sets
 from .copies import together
 from .holdout import FRACTION, choose_validation
 from .machine import Machine
 from .methods import DEFAULT_METHOD, METHODS
 from .problems import find_problems, unscored
-from .recipes import Choices, recipe
+from .recipes import recipe
 from .summary import problem_lines
 
 
@@ -56,7 +57,7 @@ def init(
         minutes: The time that `train` should take on this machine, without validation.
         method: For a classifier: "balanced-softmax" (default), "plain", "mr-mixup", "rml", "mra", "lift" or "frozen".
         backbone: "resnet18", "resnet50", or a timm model: its name, `OWNER/MODEL` on Hugging Face, or its folder.
-        weights: An earlier run of a classifier to start from. Classes match by name.
+        weights: An earlier run to start from, or a checkpoint of mmdet's Faster or Mask R-CNN. Classes match by name.
         mirror: Also train on mirrored images. That is wrong where left and right differ, as in arrows, signs and text.
         val_fraction, seed: The share of each class to hold out if there is no validation set, and that draw's seed.
     """
@@ -64,8 +65,10 @@ def init(
     _check_arguments(config, minutes, method, val_fraction, seed)
     found = read_data(data, val, images, val_images, format, label_column, group_by)
     train, split_file = found.train, Path(os.path.abspath(config)).with_suffix(".held_out.json")
-    if (method or weights) and train.task == "detection":
-        raise UserError("--method and --weights are for a classifier. A detector is trained with MRA.")
+    if method and train.task == "detection":
+        raise UserError(
+            "--method is for a classifier. A detector's methods are entries of the config that init writes."
+        )
     if weights and backbone:
         raise UserError("--weights brings its own backbone. Leave out --backbone.")
     check_outputs([config, *([] if found.val else [split_file])], [each.source.path for each in found.splits], force)

@@ -14,7 +14,8 @@ from typing import Any
 from mra_mm.formats.images import read_image
 from mra_mm.longtail.counts import ClassCounts, count_classes
 
-from .classifier_plan import ClassifierPlan, Seconds
+from .classifier_plan import ClassifierPlan
+from .machine import Seconds
 
 LONG_ENOUGH = 1.0  # seconds: work is repeated until it has taken this long
 DISK_SPEED = 2e8  # bytes a second
@@ -95,13 +96,11 @@ def time_classifier(plan: ClassifierPlan, text: str, counts: Sequence[int], path
             batch["inputs"], model.trains_on_features = look(few[:1]).float().repeat(plan.batch, 1), True
         # The first steps also grow the heap, so the fastest is most like those of a long run.
         stepping = min(seconds_of(lambda: model.train().train_step(batch, optimiser), least=3))
-        stored = io.BytesIO()
-        (saving,) = seconds_of(lambda: torch.save([model.state_dict(), optimiser.state_dict()], stored), 0, 0)
-        fit, files = Compose([cfg.fit]), cycle(paths)
+        saving, fit, files = _saving(model, optimiser), Compose([cfg.fit]), cycle(paths)
         reading = statistics.mean(seconds_of(lambda: fit(loaded(read_image(next(files)))), patience=0.5, least=4))
     # Training builds the network a second time, to fit the first weights to it.
     start = import_seconds(cfg.default_scope) + 3 * building + 1
-    return Seconds(start, stepping + LOOP_COST, saving + stored.tell() / DISK_SPEED, looking, reading + 3e-4)
+    return Seconds(start, stepping + LOOP_COST, saving, looking, reading + 3e-4)
 
 
 def time_detector(text: str) -> tuple[float, float]:
@@ -115,6 +114,45 @@ def time_detector(text: str) -> tuple[float, float]:
         building, batches = time.perf_counter() - started, iter(loader)
         step = statistics.mean(seconds_of(lambda: model.train().train_step(next(batches), optimiser), 2, patience=5))
     return import_seconds(cfg.default_scope) + 3 * building + 3, step + LOOP_COST
+
+
+def time_tokens(text: str, images: Sequence[int]) -> Seconds:
+    """`text` is the config of a detector on tokens, and `images` are a few usual ones of its training set."""
+    import torch
+    from mmengine.dataset import pseudo_collate
+    from mmengine.runner import Runner
+
+    started = time.perf_counter()
+    with trainable(text) as (cfg, model, optimiser), tempfile.TemporaryDirectory() as folder:
+        dataset = Runner.build_dataloader(cfg.train_dataloader, seed=0).dataset
+        _hand_out(model.train(), count_classes(dataset))
+        building, indices, items = time.perf_counter() - started, cycle(images), list[Any]()
+        reading = statistics.mean(seconds_of(lambda: items.append(dataset[next(indices)]), 1, 0, len(images) - 1))
+        if model.backbone.cache:
+            model.backbone.cache.folder = Path(folder)
+        unseen, size = iter(items), cfg.train_dataloader.batch_size
+        batches = cycle([pseudo_collate((items[start:] + size * items)[:size]) for start in range(len(items))])
+
+        @torch.no_grad()
+        def look() -> None:
+            inputs = model.data_preprocessor(pseudo_collate([next(unseen)]), training=True)["inputs"]
+            with model.training_precision(inputs):
+                model.backbone(inputs)
+
+        looking = statistics.mean(seconds_of(look, 1, 0, len(items) - 1))
+        # The optimiser moves its matrices in every fourth step.
+        stepping = statistics.mean(seconds_of(lambda: model.train_step(next(batches), optimiser), 4, 0, 8))
+        saving = _saving(model, optimiser)
+    start = import_seconds(cfg.default_scope) + 3 * building + 1
+    return Seconds(start, stepping + LOOP_COST, saving, looking, reading)
+
+
+def _saving(model: Any, optimiser: Any) -> float:
+    import torch
+
+    stored = io.BytesIO()
+    (seconds,) = seconds_of(lambda: torch.save([model.state_dict(), optimiser.state_dict()], stored), 0, 0)
+    return seconds + stored.tell() / DISK_SPEED
 
 
 def _hand_out(model: Any, counts: ClassCounts) -> None:

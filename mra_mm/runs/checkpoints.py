@@ -7,11 +7,13 @@ class_weights  the key in `state_dict` of the matrix whose first rows are the cl
 clusters       the key of each class's cluster, or None
 """
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from mra_mm.compat import prepare_engine
 from mra_mm.errors import UserError
+from mra_mm.formats.labelled import match_names
 from mra_mm.longtail.counts import ClassCounts
 
 from .migration import describe_by_names
@@ -50,3 +52,17 @@ def read_checkpoint(path: Path) -> Checkpoint:
     if "task" not in our_meta(checkpoint):
         our_meta(checkpoint).update(describe_by_names(checkpoint["state_dict"]))
     return checkpoint
+
+
+def stored_classes(checkpoint: Checkpoint) -> tuple[str, ...]:
+    """Return the names of a checkpoint's classes, from where we, the toolboxes or their older versions keep them."""
+    counts, meta = stored_counts(checkpoint), checkpoint.get("meta", {})
+    theirs = meta.get("dataset_meta", {}).get("classes") or meta.get("CLASSES") or ()
+    return counts.names if counts else tuple(map(str, theirs))
+
+
+def stored_labels(checkpoint: Checkpoint, names: Sequence[str]) -> dict[int, int]:
+    """Map the label of each of these classes that a checkpoint has learnt, under the same name, to its label there."""
+    counts, found = stored_counts(checkpoint), match_names(set(map(str, names)), stored_classes(checkpoint))
+    places = {label: found[name] for label, name in enumerate(map(str, names)) if name in found}
+    return {label: place for label, place in places.items() if not counts or counts.images[place]}

@@ -16,7 +16,7 @@ import mra_mm
 from mra_mm.engine import load_config, train
 from mra_mm.own_data.machine import Machine
 from mra_mm.own_data.methods import METHODS
-from mra_mm.own_data.timing import time_detector
+from mra_mm.own_data.timing import time_classifier, time_detector
 from tests.classification_cases import small_config
 from tests.own_data_cases import write_coco
 from tests.timm_cases import TINY_CONVNEXT, write_backbone
@@ -81,6 +81,22 @@ json.dump([each["pred_scores"].tolist() for each in found], open("stock.json", "
         json.loads(Path("stock.json").read_text()), [expected[each] for each in stock], rtol=1e-3
     )
     start(data, "mra", epochs=2, resume=True)
+
+
+@pytest.mark.parametrize(
+    "arguments", [["--method", "mra"], ["--method", "frozen"], ["--backbone", "resnet18"]], ids=str
+)
+def test_real_steps_are_timed_without_a_download_or_a_draw(command, monkeypatch, arguments):
+    def spied(*given):
+        found.append(time_classifier(*given))
+        return found[-1]
+
+    monkeypatch.setattr("mra_mm.own_data.timing.time_classifier", spied)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", None)
+    found, before = [], torch.get_rng_state()
+    assert "and then validation" in command("init", write_colours("d", blue=3, red=3), *arguments)
+    assert found and all(value > 0 for each in found for value in vars(each).values())
+    assert torch.equal(torch.get_rng_state(), before)
 
 
 @pytest.mark.parametrize("memory", [10**10, 1], ids=["in_memory", "streamed"])
@@ -152,24 +168,22 @@ def test_a_class_without_an_image_is_never_predicted(command, folders, method):
         assert not found[:, 1].any() and found.sum(1) == pytest.approx(1, abs=1e-5)
 
 
-def test_two_ranks_get_one_ranks_means_and_resume_exactly(command, monkeypatch):
-    monkeypatch.setattr(Machine, "here", lambda: Machine(1, 10**10))
-    config = mra_mm.init(write_colours("d", blue=9, green=5, red=1), method="mra")
-    options = ["train_cfg.max_epochs=2", "default_hooks.checkpoint.interval=1"]
-    for extra in (["--work-dir", "whole"], ["--work-dir", "late", "--resume", "whole/epoch_1.pth"]):
-        done = run_tool("dist_train.sh", config, 2, *extra, "--cfg-options", *options)
-        assert done.returncode == 0, done.stderr
-    assert_same_checkpoints("whole/epoch_2.pth", "late/epoch_2.pth")
-    alone = mra_mm.train(config, options={"train_cfg.max_epochs": 1})
-    torch.testing.assert_close(
-        *(torch.load(f"{run}/epoch_1.pth")["state_dict"]["head.centre"] for run in (alone, "whole"))
-    )
+def test_two_ranks_get_one_ranks_means_and_a_resumed_run_is_an_unbroken_one(start):
+    each_epoch = {"default_hooks.checkpoint.interval": 1, "model.backbone.patch_drop": 0.5}
+    whole = start(write_colours("d", blue=9, green=5, red=1), "a", epochs=2, method="mra", options=each_epoch)
+    late = mra_mm.train(whole / "a.py", work_dir="late", resume=whole / "epoch_1.pth")
+    assert_same_checkpoints(whole / "epoch_2.pth", late / "epoch_2.pth")
+    done = run_tool("dist_train.sh", whole / "a.py", 2, "--work-dir", "two")
+    assert done.returncode == 0, done.stderr
+    one, two = (torch.load(f"{run}/epoch_1.pth")["state_dict"] for run in (whole, "two"))
+    for key in ("head.centre", "head.whitening"):
+        torch.testing.assert_close(one[key], two[key], atol=1e-4, rtol=0)
 
 
 def test_bf16_on_a_cpu_holds_for_the_backbone_in_training_alone(init, monkeypatch):
     from mra_mm.classification import TASK
 
-    monkeypatch.setattr("mra_mm.classification.models.classifier.has_bf16", lambda device: True)
+    monkeypatch.setattr("mra_mm.compat.precision.has_bf16", lambda device: True)
     model, kinds = TASK.build(init(write_colours("d", blue=3, red=3), **{"model.cpu_precision": "bf16"}).model), []
     model.backbone.timm_model.blocks[0].mlp.register_forward_hook(lambda _, __, out: kinds.append(out.dtype))
     found = [model.train(mode).extract_feat(torch.randn(1, 3, 56, 56))[0].dtype for mode in (True, False)]

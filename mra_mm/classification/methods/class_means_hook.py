@@ -10,10 +10,9 @@ from torch import Tensor, nn
 
 from mra_mm.engine.task import bare_model
 from mra_mm.errors import UserError
-from mra_mm.formats.labelled import match_names
 from mra_mm.functional.class_means import class_means, whitening
 from mra_mm.longtail.counts import instance_labels
-from mra_mm.runs.checkpoints import Checkpoint, stored_counts
+from mra_mm.runs.checkpoints import Checkpoint, stored_labels
 
 from .first_pass import classifier_of, training_features
 from .heads import CosineHead
@@ -45,17 +44,13 @@ class ClassMeansHook(Hook):
         if not getattr(runner, "fine_tunes", False):
             return
         state, own = checkpoint.get("state_dict", checkpoint), bare_model(runner).state_dict()
-        counts = stored_counts(checkpoint)
-        before = counts.names if counts else checkpoint.get("meta", {}).get("dataset_meta", {}).get("classes") or ()
-        names = list(map(str, runner.train_dataloader.dataset.metainfo.get("classes") or ()))
-        found = match_names(set(names), list(map(str, before)))
-        kept = [label for label, name in enumerate(names) if name in found]
-        kept = [label for label in kept if not counts or counts.images[found[names[label]]]]
+        places = stored_labels(checkpoint, runner.train_dataloader.dataset.metainfo.get("classes") or ())
+        kept = list(places)
         for prefix in ("", "peer."):
             for key in (key for row in ROWS if (key := prefix + row) in state and key in own):
                 stored, state[key] = state[key], own[key].cpu().clone()
                 if stored.shape[1:] == own[key].shape[1:]:
-                    state[key][kept] = stored[[found[names[label]] for label in kept]].to(state[key])
+                    state[key][kept] = stored[list(places.values())].to(state[key])
                     self._kept[prefix] = kept
         state |= {key: state[key[5:]] for key in own.keys() - state.keys() if key[5:] in state and _is_peers_body(key)}
 
@@ -89,7 +84,8 @@ class ClassMeansHook(Hook):
                 continue
             if head.centre is not None and not kept:
                 head.centre.copy_(centre)
-                head.whitening.copy_(whitening(features - means[own_labels], self.whitening))
+                residuals = (features - means[own_labels]).double()
+                head.whitening.copy_(whitening(residuals.T @ residuals, self.whitening))
             _set_rows(head.fc, head.directions(means), centre, new[prefix], kept)
         runner.logger.info(
             f"{len(new[''])} classes start from their means, and {len(self._kept.get('', []))} from the checkpoint."

@@ -13,7 +13,7 @@ from mra_mm.backbones import TimmBackbone
 from mra_mm.classification.methods.heads import RMLHead
 from mra_mm.classification.methods.mutual import MutualLoss
 from mra_mm.compat.narrow_convolutions import survives_channels_last
-from mra_mm.compat.precision import has_bf16
+from mra_mm.compat.precision import check_precisions, mixed_precision
 from mra_mm.errors import UserError
 from mra_mm.functional.softmax_losses import as_distribution
 from mra_mm.longtail.counts import ClassCounts, NeedsCounts
@@ -21,7 +21,6 @@ from mra_mm.longtail.counts import ClassCounts, NeedsCounts
 from .batch_of_one import single_values_pass
 from .targets import Samples, as_samples, batch_targets
 
-PRECISIONS = ("fp32", "bf16")
 NEVER = -1e4  # a logit whose probability is 0
 
 
@@ -70,8 +69,7 @@ class LongTailClassifier(NeedsCounts, ImageClassifier):
             if isinstance(preprocessor := kwargs.get("data_preprocessor") or {}, dict):
                 kwargs["data_preprocessor"] = dict(backbone.normalisation, to_rgb=True) | preprocessor
         super().__init__(backbone, neck, head, *args, **kwargs)
-        if wrong := {gpu_precision, cpu_precision} - set(PRECISIONS):
-            raise UserError(f"gpu_precision and cpu_precision are one of {', '.join(PRECISIONS)}, not {wrong.pop()!r}.")
+        check_precisions(gpu_precision, cpu_precision)
         self.mix = BATCH_AUGMENTS.build(mix) if mix else None
         self.keep_clean, self.gpu_precision, self.cpu_precision = keep_clean, gpu_precision, cpu_precision
         self.trains_on_features, self.unseen = False, list[int]()
@@ -94,9 +92,7 @@ class LongTailClassifier(NeedsCounts, ImageClassifier):
         return logits.index_fill(1, torch.tensor(self.unseen, device=logits.device), NEVER)
 
     def training_precision(self, inputs: Tensor) -> AbstractContextManager[Any]:
-        wanted = self.gpu_precision if inputs.is_cuda else self.cpu_precision
-        mixed = wanted == "bf16" and has_bf16(inputs.device.type)
-        return torch.autocast(inputs.device.type, torch.bfloat16) if mixed else nullcontext()
+        return mixed_precision(inputs.device.type, self.gpu_precision, self.cpu_precision)
 
     def extract_feat(self, inputs: Tensor, stage: str = "neck") -> Any:
         if not self.training or stage != "neck":
