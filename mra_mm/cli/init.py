@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--minutes", type=float, default=10, help="for training, without validation (default: 10)")
     parser.add_argument("--method", choices=METHODS, help="for a classifier (default: balanced-softmax)")
     parser.add_argument("--backbone", metavar="NAME", help="resnet18, resnet50, or a timm model's name or folder")
-    parser.add_argument("--weights", type=Path, metavar="RUN", help="a trained classifier to start from")
+    parser.add_argument("--weights", type=Path, metavar="RUN", help="a trained model to start from")
     parser.add_argument(
         "--mirror", action="store_true", help="train on mirrored images too, if left and right are alike"
     )

@@ -37,7 +37,7 @@ def detector_recipe(
         backbone = TimmBackbone(plan.network.model_name, plan.network.model_args, maps=True)
         plan = replace(plan, widths=tuple(backbone.map_widths()))
     caps = _caps(data, 300 if isinstance(plan, FPNPlan) and not plan.small else 100)
-    given = Given(len(names), data.train.has_masks, sets, preparation, caps)
+    given = Given(len(names), bool(data.train.has_masks), sets, preparation, caps)
     draft = replace(given, sets=sets.whole())
     if start:
         start.require_fit(detector_text(plan, draft))

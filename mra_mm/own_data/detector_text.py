@@ -82,17 +82,22 @@ model = dict(roi_head=dict(bbox_head=dict(num_classes={given.classes}), {masks})
 
 
 def _tokens(plan: TokenPlan, given: Given) -> list[str]:
-    network, patch, half = plan.network, plan.network.patch, plan.network.patch / 2
-    half = int(half) if half.is_integer() else half
+    network, patch = plan.network, plan.network.patch
     backbone = ", ".join([*timm_entries(network, given.sets), f"cache_gb={0 if plan.workers else CACHE_GB}"])
+    strides = [patch // 2 if patch % 2 == 0 else patch / 2, patch, 2 * patch]
     lines = [
         f"model.update(backbone=dict({backbone}))",
         f"model.update(data_preprocessor=dict(mean={network.mean}, std={network.std}))",
-        f"model.update(neck=dict(in_channels=4 * {network.width}), rpn_head=dict(strides={[half, patch, 2 * patch]}))",
-        f'model["roi_head"]["bbox_head"].update(token_channels={network.width})',
-        f'model["roi_head"].update(token_stride={patch}, bbox_roi_extractor=dict(featmap_strides={[half, patch]}))',
     ]
-    lines += [f'model["roi_head"].update(mask_roi_extractor=dict(featmap_strides=[{half}]))'] * given.masks
+    if (network.width, patch) != (384, 14):  # the base config's
+        lines += [
+            f"_base_.model.neck.in_channels = 4 * {network.width}",
+            f"_base_.model.rpn_head.strides = {strides}",
+            f"_base_.model.roi_head.token_stride = {patch}",
+            f"_base_.model.roi_head.bbox_head.token_channels = {network.width}",
+            f"_base_.model.roi_head.bbox_roi_extractor.featmap_strides = {strides[:2]}",
+            f"_base_.model.roi_head.mask_roi_extractor.featmap_strides = {strides[:1]}",
+        ]
     lines += ['model.update(cpu_precision="bf16")'] * (plan.cpu_precision == "bf16")
     lines += ['model.update(train_only=["roi_head.bbox_head.fc_cls"])'] * plan.freezes
     lines += _crowded(given.caps, "rpn")
@@ -100,7 +105,7 @@ def _tokens(plan: TokenPlan, given: Given) -> list[str]:
         f'custom_hooks = [dict(type="TokenMeansHook", per_class={plan.per_class})]',
         f"\nsize = {plan.size}  # the images' long side",
         "_base_.train_dataloader.dataset.pipeline[2].update(short_sides=[size], max_long_side=size)",
-        "_base_.val_dataloader.dataset.pipeline[1].scale = _base_.test_dataloader.dataset.pipeline[1].scale = (size, size)",
+        *(f"_base_.{part}_dataloader.dataset.pipeline[1].scale = (size, size)" for part in ("val", "test")),
     ]
     if plan.workers:
         lines += [

@@ -1,5 +1,7 @@
 """Naming a box's class from the backbone's own tokens inside it, which still know what a rare class looks like."""
 
+import warnings
+
 import torch
 import torch.nn.functional as F
 from mmdet.registry import MODELS
@@ -64,7 +66,8 @@ class ClassMeansPeer(NeedsCounts, nn.Module):
 
     def set_counts(self, counts: ClassCounts) -> None:
         super().set_counts(counts)
-        self.class_weights = class_balanced_weights(counts.instances, self.eta).to(self.class_weights)
+        with warnings.catch_warnings(action="ignore"):  # without a rare class, equal weights are right
+            self.class_weights = class_balanced_weights(counts.instances, self.eta).to(self.class_weights)
 
     def forward(self, classifier: TokenClassifier, features: Tensor, logits: Tensor, labels: Tensor) -> Tensor:
         """Return the sum of the weighted divergences of (P, C) logits from the peer's."""
