@@ -160,6 +160,9 @@ Models:
 - Name: lvis_faster_rcnn_r50_mra
   In Collection: lvis
   Config: lvis/faster_rcnn_r50_mra.py
+- Name: lvis_mask_rcnn_dinov2_mra
+  In Collection: lvis
+  Config: lvis/mask_rcnn_dinov2_mra.py
 - Name: lvis_mask_rcnn_r101
   In Collection: lvis
   Config: lvis/mask_rcnn_r101.py
@@ -244,6 +247,9 @@ Models:
 - Name: own_data_foundation
   In Collection: own_data
   Config: own_data/foundation.py
+- Name: own_data_token_detector
+  In Collection: own_data
+  Config: own_data/token_detector.py
 - Name: places_lt_resnet152_mra_decouple
   In Collection: places_lt
   Config: places_lt/resnet152_mra_decouple.py

@@ -59,6 +59,13 @@ def no_default_scope():
     DefaultScope._instance_dict.clear()
 
 
+@pytest.fixture(autouse=True)
+def features_folder(monkeypatch, tmp_path_factory):
+    """No test fills the cache of whoever runs it."""
+    monkeypatch.setenv("MRA_MM_CACHE", str(root := tmp_path_factory.getbasetemp() / "cache"))
+    return root / "features"
+
+
 @pytest.fixture(scope="session")
 def vit_folder(tmp_path_factory):
     from tests.timm_cases import write_backbone

@@ -7,6 +7,7 @@ import timm
 
 from mra_mm import CONFIG_ROOT
 from mra_mm.backbones.adapters import lift_width
+from mra_mm.backbones.sources import outline
 from mra_mm.engine import load_config, train
 from mra_mm.engine.stages import final_stage
 from tests.own_data_cases import write_coco
@@ -23,10 +24,19 @@ def nodes(cfg):
         yield from nodes(child)
 
 
+def shrink_tokens(model):
+    model.backbone.update(model_args=dict(embed_dim=8, depth=1, num_heads=1), init_cfg=None)
+    model.neck.in_channels, model.roi_head.bbox_head.token_channels = 32, 8
+
+
 def shrink_model(model, detector):
     backbone, stages = model.backbone, model.backbone.get("num_stages", 4)
     if backbone.type == "CifarResNet":
         backbone.depth = 8
+    elif backbone.type == "ViTTokens":
+        assert timm.is_model_pretrained(backbone.model_name)
+        width = outline(backbone.model_name, {}).embed_dim
+        assert model.neck.in_channels == 4 * model.roi_head.bbox_head.token_channels == 4 * width
     elif backbone.type == "TimmBackbone":
         assert timm.is_model_pretrained(backbone.model_name)
         if "adapter_width" in backbone:
@@ -42,7 +52,10 @@ def shrink_model(model, detector):
     if detector:
         for node in nodes([model.neck, model.rpn_head, model.roi_head]):
             node.update({key: 8 for key in NARROW if key in node})
-        model.neck.in_channels = [widest // 8 << stage for stage in range(stages)]
+        if backbone.type == "ViTTokens":
+            shrink_tokens(model)
+        else:
+            model.neck.in_channels = [widest // 8 << stage for stage in range(stages)]
     for node in nodes(model):
         node.update({key: value for key, value in dict(num_classes=CLASSES, max_per_img=20).items() if key in node})
 

@@ -17,7 +17,6 @@ from tests.timm_cases import TINY_CONVNEXT, TINY_VIT, VIT, tiny_vit, write_backb
 
 SWIN = dict(embed_dim=8, depths=[1, 1, 1, 1], num_heads=[1, 1, 1, 1])
 MODELS_AND_WIDTHS = [
-    (VIT, TINY_VIT, [16] * 4),
     ("convnext_atto", TINY_CONVNEXT, [8, 8, 16, 16]),
     ("resnet18", dict(channels=[8, 8, 16, 24]), [8, 8, 16, 24]),
     ("swin_tiny_patch4_window7_224", SWIN, [8, 16, 32, 64]),
@@ -132,6 +131,7 @@ def test_each_mistake_is_one_message(tmp_path, monkeypatch):
         "Cannot download a/b from Hugging Face: No route to host. Check": lambda: find_source("a/b"),
         f"Cannot download {VIT}": MODELS.build(tiny_vit(init_cfg=dict(type="Pretrained"))).init_weights,
         "does not fit": lambda: pretrained(other),
+        "Use ViTTokens": lambda: TimmBackbone(VIT, TINY_VIT, maps=True),
         "no weights called": lambda: TimmBackbone("resnet18.nothing"),
         "need a plain ViT": lambda: TimmBackbone("convnext_atto", TINY_CONVNEXT, adapter_width=2),
     }
@@ -146,3 +146,11 @@ def test_patches_are_left_out_in_training_alone(vit_folder):
     backbone.train()(images)
     torch.testing.assert_close(backbone.eval()(images), pretrained(vit_folder)(images))
     assert tokens == [1 + 12, 1 + 16]
+
+
+@pytest.mark.parametrize("precision", [torch.float32, torch.bfloat16], ids=str)
+def test_the_cpus_other_kernels_give_timms_features(vit_folder, precision):
+    stock, images = timm.create_model(f"local-dir:{vit_folder}", True), torch.randn(8, 3, 56, 56)
+    with torch.no_grad(), torch.autocast("cpu", precision, enabled=precision != torch.float32):
+        found, expected = pretrained(vit_folder)(images)[0], stock(images)
+    assert (found - expected).norm() < (1e-5 if precision == torch.float32 else 0.03) * expected.norm()

@@ -16,9 +16,8 @@ import mra_mm
 from mra_mm.engine import load_config, train
 from mra_mm.own_data.machine import Machine
 from mra_mm.own_data.methods import METHODS
-from mra_mm.own_data.timing import time_classifier, time_detector
+from mra_mm.own_data.timing import time_classifier
 from tests.classification_cases import small_config
-from tests.own_data_cases import write_coco
 from tests.timm_cases import TINY_CONVNEXT, write_backbone
 from tests.training_cases import assert_same_checkpoints, run_tool
 
@@ -188,18 +187,6 @@ def test_bf16_on_a_cpu_holds_for_the_backbone_in_training_alone(init, monkeypatc
     model.backbone.timm_model.blocks[0].mlp.register_forward_hook(lambda _, __, out: kinds.append(out.dtype))
     found = [model.train(mode).extract_feat(torch.randn(1, 3, 56, 56))[0].dtype for mode in (True, False)]
     assert (kinds, found) == ([torch.bfloat16, torch.float32], [torch.float32] * 2)
-
-
-@pytest.mark.parametrize("kind", ["vit", "convnext"])
-def test_a_detector_takes_a_timm_backbone(init, command, monkeypatch, vit_folder, kind):
-    monkeypatch.setattr("mra_mm.own_data.timing.time_detector", time_detector)
-    folder = vit_folder if kind == "vit" else write_backbone(Path(kind), "convnext_atto", TINY_CONVNEXT, 64)
-    write_coco(Path("d/a.json"), Path("d"), [[1, 2]] * 5, {1: "a", 2: "b"}, masks=kind == "vit")
-    init("d", "--backbone", folder)
-    small = {"train_cfg.max_iters": 1, "model.test_cfg.rpn.max_per_img": 10}
-    run = mra_mm.train("my.py", options=small)
-    own, exported = (mra_mm.load(each).predict("d/0.jpg", min_score=0) for each in (run, mra_mm.export(run)))
-    assert own[0]["detections"] and own == exported
 
 
 def test_choices_that_cannot_work_are_refused(command, start):

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mra_mm.own_data.classifier_plan import ClassifierPlan, Seconds, TrainingSet, plan_classifier
-from mra_mm.own_data.machine import Machine
+from mra_mm.own_data.classifier_plan import ClassifierPlan, TrainingSet, plan_classifier
+from mra_mm.own_data.machine import Machine, Seconds
 from mra_mm.own_data.methods import METHODS
 from mra_mm.own_data.networks import ResNet, Timm
 

@@ -18,8 +18,8 @@ from mra_mm.formats.sources import Source
 from mra_mm.formats.split import Split
 from mra_mm.own_data import holdout
 from mra_mm.own_data.config_text import literal
+from mra_mm.own_data.detector_recipe import gpu_steps
 from mra_mm.own_data.machine import Machine
-from mra_mm.own_data.recipes import gpu_steps
 from tests.own_data_cases import AWKWARD_NAMES, edit_json, write_classes, write_coco
 
 SERVER = Machine(16, 128 * 10**9, 24 * 10**9)
@@ -91,13 +91,13 @@ def test_a_class_missing_from_val_keeps_the_labels(init, tmp_path):
     assert (cfg.model.backbone.depth, cfg.model.head.in_channels, cfg.model.head.num_classes) == (50, 2048, 3)
 
 
-@pytest.mark.parametrize("masks", [True, False])
-def test_a_coco_file_trains_unedited(init, tmp_path, masks):
+@pytest.mark.parametrize(("masks", "choice"), [(True, []), (False, []), (True, ["--backbone", "resnet18"])])
+def test_a_coco_file_trains_unedited(init, tmp_path, masks, choice):
     contents = [[0, 3], [0], [0], [0, 0], [0], [3], [3], [9], []]
     file = write_coco(tmp_path / "d/result.json", tmp_path / "d/images", contents, {9: "c", 0: "a", 3: "b"}, masks)
     small = {"train_cfg.max_iters": 1, "param_scheduler": [], "model.test_cfg.rpn.max_per_img": 10}
-    cfg = init(tmp_path / "d", **small)
-    cfg.train_dataloader.dataset.pipeline[3].short_sides = (64,)
+    cfg = init(tmp_path / "d", *choice, **small)
+    cfg.train_dataloader.dataset.pipeline[-2].short_sides = (64,)
     runner = train(cfg)
     assert runner.model.with_mask == masks == ("lvis/segm_AP" in runner.metrics)
     assert "lvis/bbox_AP" in runner.metrics
@@ -107,8 +107,11 @@ def test_a_coco_file_trains_unedited(init, tmp_path, masks):
     assert set(parts[0].instance_labels()[1]) == {0, 1, 2}
 
 
-def test_a_gpu_gets_the_lvis_recipe_on_a_shorter_schedule(init, tmp_path):
+def test_a_gpu_with_many_images_gets_the_lvis_recipe_on_a_shorter_schedule(init, tmp_path, monkeypatch):
     write_coco(tmp_path / "d/a.json", tmp_path / "d", [[1]] * 5, {1: "a"}, masks=False)
+    few = init(tmp_path / "d", machine=SERVER)
+    assert (few.model.type, few.model.backbone.cache_gb, few.train_dataloader.batch_size) == ("TokenRCNN", 0, 4)
+    monkeypatch.setattr("mra_mm.own_data.detector_recipe.MANY_IMAGES", 3)
     cfg = init(tmp_path / "d", machine=SERVER)
     assert (cfg.model.backbone.depth, cfg.model.roi_head.mask_head) == (50, None)
     assert not cfg.train_dataloader.dataset.pipeline[1].with_mask
@@ -130,7 +133,6 @@ def test_masks_line_up_with_a_turned_photograph(init, tmp_path, annotated_as, fo
     mask = [[8, 8, 32, 8, 32, 24, 8, 24]] if form == "polygon" else dict(rle, counts=rle["counts"].decode())
     edit_json(file, lambda content: content["annotations"][0].update(bbox=[8, 8, 24, 16], segmentation=mask))
     dataset = init(file, "--val", file).train_dataloader.dataset
-    dataset.pipeline[2:4] = [dict(dataset.pipeline[3], zoom_out_prob=0)]
     with DefaultScope.overwrite_default_scope("mmdet"):
         item = DATASETS.build(dataset)[0]
     bright, drawn = item["inputs"][0] > 127, torch.tensor(item["data_samples"].gt_instances.masks.to_ndarray()[0]) > 0

@@ -161,7 +161,7 @@ def test_init_keeps_such_objects_and_leaves_a_placeholder_out(init):
 
     edit_json(file, change)
     cfg = init(file, "--val", file)
-    cfg.train_dataloader.dataset.pipeline[3].update(zoom_in_prob=1, zoom_in=(1.5, 1.5), zoom_out_prob=0, crop_prob=0)
+    cfg.train_dataloader.dataset.pipeline[-2].update(zoom_in_prob=1, zoom_in=(1.5, 1.5), zoom_out_prob=0, crop_prob=0)
     with DefaultScope.overwrite_default_scope("mmdet"):
         dataset = DATASETS.build(cfg.train_dataloader.dataset)
     assert dataset.metainfo["classes"] == ("nut", "bolt") and cfg.model.roi_head.mask_head.num_classes == 2
