@@ -1,6 +1,7 @@
 """Users' data sets in small, and a way to run commands on them."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from mra_mm.cli import main
 
 # Each would be markup, a formula, a config variable or a path, if it were not kept as text.
 AWKWARD_NAMES = ["</script><img src=x onerror=document.title=1>", "=1+1", "{{$HOME:x}} 'a\" $_^$", "../../up", "crème"]
+COLOURS = dict(blue=(0, 0, 200), green=(0, 200, 0), red=(200, 0, 0), yellow=(200, 200, 0))
 
 
 @pytest.fixture
@@ -56,6 +58,25 @@ def write_coco(file, images, contents, categories, masks=True, seed=0):
     file.parent.mkdir(parents=True, exist_ok=True)
     file.write_text(json.dumps(dict(images=records, annotations=annotations, categories=listed)))
     return file
+
+
+def write_squares(root, masks=False, **sizes):
+    """One square an image, whose colour is its class. Validation has two of each."""
+    random, categories = np.random.default_rng(0), [dict(id=id_, name=name) for id_, name in enumerate(sizes)]
+    Path(root).mkdir()
+    for part, counts in dict(train=list(sizes.values()), val=2 * np.sign(list(sizes.values()))).items():
+        images, annotations = [], []
+        for index, label in enumerate(np.repeat(np.arange(len(sizes)), counts).tolist()):
+            (x, y), pixels = random.integers(42, size=2).tolist(), random.integers(50, size=(84, 84, 3))
+            pixels[y : y + 42, x : x + 42] += COLOURS[categories[label]["name"]]
+            Image.fromarray(pixels.astype(np.uint8)).save(f"{root}/{part}{index}.png")
+            images.append(dict(id=index, file_name=f"{part}{index}.png", width=84, height=84))
+            shape = dict(segmentation=[[x, y, x + 42, y, x + 42, y + 42, x, y + 42]] * masks)
+            annotations.append(dict(id=index, image_id=index, category_id=label, bbox=[x, y, 42, 42], **shape))
+        Path(root, f"{part}.json").write_text(
+            json.dumps(dict(images=images, annotations=annotations, categories=categories))
+        )
+    return Path(root)
 
 
 def edit_json(file, change):

@@ -18,10 +18,9 @@ from mra_mm.own_data.machine import Machine
 from mra_mm.own_data.methods import METHODS
 from mra_mm.own_data.timing import time_classifier
 from tests.classification_cases import small_config
+from tests.own_data_cases import COLOURS
 from tests.timm_cases import TINY_CONVNEXT, write_backbone
 from tests.training_cases import assert_same_checkpoints, run_tool
-
-COLOURS = dict(blue=(0, 0, 200), green=(0, 200, 0), red=(200, 0, 0), yellow=(200, 200, 0))
 
 
 def write_colours(root, **sizes):

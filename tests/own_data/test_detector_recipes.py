@@ -1,6 +1,5 @@
 """`init`'s detectors on timm backbones and from earlier weights, from the config to the export."""
 
-import json
 import shutil
 from pathlib import Path
 
@@ -8,17 +7,15 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from PIL import Image
 
 import mra_mm
 from mra_mm.detection import TASK
 from mra_mm.engine import load_config, train
 from mra_mm.own_data.timing import time_detector, time_tokens
-from tests.own_data_cases import write_coco
+from tests.own_data_cases import write_coco, write_squares
 from tests.timm_cases import TINY_CONVNEXT, write_backbone
 from tests.training_cases import assert_same_checkpoints, run_tool
 
-COLOURS = dict(blue=(0, 0, 200), green=(0, 200, 0), red=(200, 0, 0), yellow=(200, 200, 0))
 ROWS = "roi_head.bbox_head.fc_cls.weight"
 QUICK = {"model.test_cfg.rpn.max_per_img": 10, "model.test_cfg.rcnn.max_per_img": 5}
 
@@ -27,25 +24,6 @@ QUICK = {"model.test_cfg.rpn.max_per_img": 10, "model.test_cfg.rcnn.max_per_img"
 def small_images(monkeypatch):
     monkeypatch.setattr("mra_mm.own_data.token_plan.SMALLEST", 84)
     monkeypatch.setattr("mra_mm.own_data.token_plan.MOST_ENLARGED", 1)
-
-
-def write_squares(root, masks=False, **sizes):
-    """One square an image, whose colour is its class. Validation has two of each."""
-    random, categories = np.random.default_rng(0), [dict(id=id_, name=name) for id_, name in enumerate(sizes)]
-    Path(root).mkdir()
-    for part, counts in dict(train=list(sizes.values()), val=2 * np.sign(list(sizes.values()))).items():
-        images, annotations = [], []
-        for index, label in enumerate(np.repeat(np.arange(len(sizes)), counts).tolist()):
-            (x, y), pixels = random.integers(42, size=2).tolist(), random.integers(50, size=(84, 84, 3))
-            pixels[y : y + 42, x : x + 42] += COLOURS[categories[label]["name"]]
-            Image.fromarray(pixels.astype(np.uint8)).save(f"{root}/{part}{index}.png")
-            images.append(dict(id=index, file_name=f"{part}{index}.png", width=84, height=84))
-            shape = dict(segmentation=[[x, y, x + 42, y, x + 42, y + 42, x, y + 42]] * masks)
-            annotations.append(dict(id=index, image_id=index, category_id=label, bbox=[x, y, 42, 42], **shape))
-        Path(root, f"{part}.json").write_text(
-            json.dumps(dict(images=images, annotations=annotations, categories=categories))
-        )
-    return Path(root)
 
 
 def weights_of(run):

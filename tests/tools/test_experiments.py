@@ -3,10 +3,13 @@
 import csv
 import json
 from importlib import import_module
+from pathlib import Path
 
 import pytest
 import torch
 
+import mra_mm
+from tests.own_data_cases import write_squares
 from tests.training_cases import ROOT
 
 
@@ -42,3 +45,13 @@ def test_heads_learn_and_are_not_trained_twice(tool, tmp_path):
     runs = list(csv.DictReader((tmp_path / "a.csv").read_text().splitlines()))
     assert [run["method"] for run in runs] == ["mra", "ahrl"]
     assert all(float(run["APf"]) > 20 for run in runs)
+
+
+def test_heads_learn_from_a_detectors_stored_rois(tool, command):
+    config = mra_mm.init(write_squares("d", red=12, blue=3))
+    options = {"train_cfg.max_iters": 30, "param_scheduler": [], "model.test_cfg.rpn.max_per_img": 20}
+    run = mra_mm.train(config, options=options, validate=False)
+    arguments = [str(run), "d/val.json", "--out", "a.csv", "--steps", "100", "--seeds", "0"]
+    tool("compare_on_photos").main([*arguments, "--methods", "seesaw_mra head.mixup.type=MemoryMixup"])
+    (row,) = csv.DictReader(Path("a.csv").read_text().splitlines())
+    assert float(row["APr"]) > 10 and float(row["APc"]) > 10

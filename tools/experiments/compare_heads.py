@@ -3,6 +3,7 @@
 import argparse
 import copy
 from collections import defaultdict
+from collections.abc import Callable
 from functools import lru_cache, partial
 from pathlib import Path
 
@@ -31,6 +32,7 @@ METHODS = [
 OBJECTS = 64  # a step, with three times as many background RoIs
 WIDTH = 128
 
+Draw = Callable[[], tuple[Tensor, Tensor]]  # gives a step's features and labels
 features_of = lru_cache(1)(RoIFeatures)
 
 
@@ -69,8 +71,8 @@ def class_repeats(counts: ClassCounts, sampling: str) -> Tensor:
     return repeat_factors(frequencies, labels, labels, len(counts), threshold)
 
 
-def build_head(cfg: Config, counts: ClassCounts, previous: nn.Module | None) -> nn.Module:
-    narrow = dict(in_channels=DIMENSIONS, roi_feat_size=1, fc_out_channels=WIDTH, num_classes=len(counts))
+def build_head(cfg: Config, counts: ClassCounts, previous: nn.Module | None, dimensions: int) -> nn.Module:
+    narrow = dict(in_channels=dimensions, roi_feat_size=1, fc_out_channels=WIDTH, num_classes=len(counts))
     head = MODELS.build({**cfg.model.roi_head.bbox_head, **narrow})
     head.init_weights()
     if previous is not None:
@@ -82,14 +84,15 @@ def build_head(cfg: Config, counts: ClassCounts, previous: nn.Module | None) -> 
     return head
 
 
-def train_stage(cfg: Config, head: nn.Module, data: RoIFeatures, repeats: Tensor, probe: GradientProbe | None) -> None:
+def train_stage(cfg: Config, head: nn.Module, draw: Draw, probe: GradientProbe | None = None) -> None:
     optimiser = build_optim_wrapper(head, copy.deepcopy(cfg.optim_wrapper))
     schedulers = [PARAM_SCHEDULERS.build(dict(each, optimizer=optimiser)) for each in cfg.param_scheduler]
-    hub, foreground = MessageHub.get_current_instance(), torch.arange(OBJECTS)
+    hub = MessageHub.get_current_instance()
     hub.update_info("max_iters", cfg.train_cfg.max_iters)
     for step in range(cfg.train_cfg.max_iters):
         hub.update_info("iter", step)
-        features, labels = data.batch(OBJECTS, repeats)
+        features, labels = draw()
+        foreground = (labels < head.num_classes).nonzero()[:, 0]
         logged = head.classification_losses(features, labels, torch.ones(len(labels)), foreground)[0]
         losses = {name: value for name, value in logged.items() if "loss" in name}
         if probe:
@@ -100,14 +103,14 @@ def train_stage(cfg: Config, head: nn.Module, data: RoIFeatures, repeats: Tensor
 
 
 @torch.no_grad()
-def evaluate(cfg: Config, head: nn.Module, data: RoIFeatures) -> dict[str, float]:
-    def score(features: Tensor) -> Tensor:
-        logits = head(features)[0]
-        return (head.loss_cls.get_activation(logits) if head.custom_cls_channels else logits.softmax(1))[:, :-1]
+def class_scores(head: nn.Module, features: Tensor) -> Tensor:
+    logits = head.eval()(features)[0]
+    return (head.loss_cls.get_activation(logits) if head.custom_cls_channels else logits.softmax(1))[:, :-1]
 
-    head.eval()
+
+def evaluate(cfg: Config, head: nn.Module, data: RoIFeatures) -> dict[str, float]:
     test = cfg.model.test_cfg.rcnn
-    ap = data.average_precisions(score, test.score_thr, test.max_per_img)
+    ap = data.average_precisions(partial(class_scores, head), test.score_thr, test.max_per_img)
     means = [ap.mean(), *(ap[data.groups == group].mean() for group in range(len(LVIS_GROUPS)))]
     return dict(zip(SCORES, map(float, means), strict=True))
 
@@ -119,10 +122,10 @@ def run(args: argparse.Namespace, method: str, sampling: str, steps: int, seed: 
     head, probe = None, GradientProbe(data.groups) if args.gradients else None
     for index, cfg in enumerate(stages):
         torch.manual_seed(2 * seed + index + 10**6)
-        head = build_head(cfg, data.counts, head)
+        head = build_head(cfg, data.counts, head, DIMENSIONS)
         if probe:
             probe.watch(head)
-        train_stage(cfg, head, data, class_repeats(data.counts, sampling), probe)
+        train_stage(cfg, head, partial(data.batch, OBJECTS, class_repeats(data.counts, sampling)), probe)
     if probe:
         print(f"{method}, {sampling} sampling, seed {seed}\n{probe.table()}\n", flush=True)
     return evaluate(stages[-1], head, data)

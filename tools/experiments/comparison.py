@@ -1,4 +1,4 @@
-"""What the two comparisons share: naming a method, splitting its budget, and a results file that resumes."""
+"""What the comparisons share: naming a method, splitting its budget, and a results file that resumes."""
 
 import argparse
 import csv
