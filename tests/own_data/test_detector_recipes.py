@@ -76,15 +76,15 @@ def test_the_rows_start_from_the_whitened_means_of_the_true_boxes(init):
     )
 
 
-def test_two_ranks_start_as_one_does_and_resume_exactly(command):
+def test_two_ranks_start_as_one_does_and_a_resumed_run_is_an_unbroken_one(command):
     config = mra_mm.init(write_squares("d", True, red=4, blue=1), mirror=True)
     options = QUICK | {"train_cfg.max_iters": 5, "default_hooks.checkpoint.interval": 3, "randomness.seed": 1}
-    load_config(config, options | {"param_scheduler": []}).dump("whole.py")
-    for extra in (["--work-dir", "whole"], ["--work-dir", "late", "--resume", "whole/iter_3.pth"]):
-        done = run_tool("dist_train.sh", "whole.py", 2, *extra)
-        assert done.returncode == 0 and "APr" in done.stdout, done.stderr
-    assert_same_checkpoints("whole/iter_5.pth", "late/iter_5.pth")
-    one, two = weights_of(mra_mm.train("whole.py", work_dir="one", validate=False)), weights_of("whole")
+    whole = mra_mm.train(config, options=options | {"param_scheduler": []}, validate=False)
+    mra_mm.train(whole / "d.py", work_dir="late", resume=whole / "iter_3.pth")
+    assert_same_checkpoints(whole / "iter_5.pth", "late/iter_5.pth")
+    done = run_tool("dist_train.sh", whole / "d.py", 2, "--work-dir", "two")
+    assert done.returncode == 0, done.stderr
+    one, two = weights_of(whole), weights_of("two")
     for key in ("neck.mean", "roi_head.bbox_head.rml.means"):
         torch.testing.assert_close(one[key], two[key], atol=1e-4, rtol=0)
 

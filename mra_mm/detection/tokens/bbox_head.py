@@ -24,6 +24,7 @@ class QualityBBoxHead(nn.Module):
     """All classes share what it learns about boxes, so a rare class's boxes are as good as a frequent one's.
 
     Args:
+        num_classes: Without the background, which the quality stands for.
         in_channels, roi_feat_size: Of a RoI's features from the pyramid.
         fc_out_channels: Of its two hidden layers.
         token_channels: Of the backbone's last tokens.

@@ -1,5 +1,6 @@
 """The detector on a ViT's tokens."""
 
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -29,9 +30,14 @@ class TokenRCNN(NeedsCounts, PartlyFrozenRCNN):
     class_weights: Tensor
 
     def __init__(
-        self, balance: float = 0.5, gpu_precision: str = "fp32", cpu_precision: str = "fp32", **kwargs: Any
+        self,
+        train_only: Sequence[str] | None = None,
+        balance: float = 0.5,
+        gpu_precision: str = "fp32",
+        cpu_precision: str = "fp32",
+        **kwargs: Any,
     ) -> None:
-        super().__init__(**kwargs)
+        super().__init__(train_only, **kwargs)
         check_precisions(gpu_precision, cpu_precision)
         self.balance, self.gpu_precision, self.cpu_precision = balance, gpu_precision, cpu_precision
         self.register_buffer("class_weights", torch.zeros(0), persistent=False)

@@ -7,7 +7,6 @@ import torch
 import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
-from mmdet.models.losses import QualityFocalLoss
 
 from mra_mm.detection import QualityBBoxHead
 from mra_mm.engine import load_config
@@ -27,6 +26,8 @@ def detector(**backbone):
 
 
 def test_quality_focal_loss_is_mmdets():
+    from mmdet.models.losses import QualityFocalLoss
+
     logits, quality = torch.randn(9, 1), torch.rand(9) * (torch.arange(9) % 2)
     stock = QualityFocalLoss(reduction="none")(logits, ((quality == 0).long(), quality))
     torch.testing.assert_close(quality_focal_loss(logits[:, 0], quality), stock)
