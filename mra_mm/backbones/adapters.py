@@ -27,11 +27,14 @@ class Adapter(nn.Module):
 
 
 class AdaptedBlock(nn.ModuleDict):
-    """The layers of timm's `Block`, under their own names, and an adapter."""
+    """The layers of timm's `Block`, under their own names, and an adapter.
+
+    Where a block scales its MLP's output down, as DINOv2's do, it scales the adapter's too, which would swamp it.
+    """
 
     def __init__(self, block: nn.Module, channels: int, width: int) -> None:
         super().__init__({**dict(block.named_children()), "adapter": Adapter(channels, width)})
 
     def forward(self, tokens: Tensor) -> Tensor:
         tokens = tokens + self["drop_path1"](self["ls1"](self["attn"](self["norm1"](tokens))))
-        return tokens + self["drop_path2"](self["ls2"](self["mlp"](self["norm2"](tokens)))) + self["adapter"](tokens)
+        return tokens + self["drop_path2"](self["ls2"](self["mlp"](self["norm2"](tokens)) + self["adapter"](tokens)))

@@ -55,7 +55,9 @@ def test_an_adapter_reads_what_the_mlps_norm_reads(vit_folder):
     plain, adapted = (pretrained(vit_folder, adapter_width=each).timm_model.blocks[0] for each in (None, 3))
     adapter, tokens = adapted["adapter"], torch.randn(2, 5, 16)
     nn.init.normal_(adapter.up.weight)
-    nn.init.constant_(adapter.scale, 0.5)
+    nn.init.constant_(adapter.scale, 2)
+    for each in (plain.ls2, adapted["ls2"]):
+        nn.init.constant_(each.gamma, 0.25)
     halfway = tokens + plain.ls1(plain.attn(plain.norm1(tokens)))
     hidden = (nn.functional.layer_norm(halfway, (16,)) @ adapter.down.weight.T).clamp_min(0)
     torch.testing.assert_close(adapted(tokens), plain(tokens) + 0.5 * hidden @ adapter.up.weight.T)
