@@ -35,6 +35,7 @@ setup(
         "rich",
         "safetensors",
         "scikit-learn",
+        "scipy",
         "timm>=1.0.20",
         "torch>=2.11",
         "torchvision",

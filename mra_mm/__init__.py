@@ -19,18 +19,22 @@ if TYPE_CHECKING:
     from .evaluation.evaluate import evaluate
     from .own_data.project import init
     from .own_data.summary import inspect
+    from .own_data.suspects import suspects
+    from .report.comparison import compare
     from .report.page import write_report
 
 __version__ = "0.1.0"
 __all__ = [
     "CONFIG_ROOT",
     "UserError",
+    "compare",
     "evaluate",
     "export",
     "init",
     "inspect",
     "load",
     "predict",
+    "suspects",
     "test",
     "train",
     "write_report",
@@ -41,12 +45,14 @@ _PACKAGE = Path(__file__).resolve().parent
 CONFIG_ROOT = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
 
 _MODULES = {
+    "compare": "report.comparison",
     "evaluate": "evaluation.evaluate",
     "export": "deploy.export",
     "init": "own_data.project",
     "inspect": "own_data.summary",
     "load": "deploy.model",
     "predict": "deploy.predict",
+    "suspects": "own_data.suspects",
     "test": "deploy.scoring",
     "train": "engine.training",
     "write_report": "report.page",

@@ -15,5 +15,7 @@ class ClassPredictor(Predictor):
         return super().compose(with_trimming(steps))
 
     def records(self, sample: Any, wanted: Wanted) -> list[Record]:
-        scores, labels = sample.pred_score.topk(min(wanted.top, len(self.classes)))
+        scores = sample.pred_score
+        scores = scores if wanted.temperature == 1 else (scores.log() / wanted.temperature).softmax(0)
+        scores, labels = scores.topk(min(wanted.top, len(self.classes)))
         return list(map(self.record, labels.tolist(), scores.tolist()))

@@ -18,6 +18,8 @@ COMMANDS = {
     "train": "train a config",
     "test": "score a trained model on its own test set, or on other data",
     "report": "write one HTML page about a run, or several side by side",
+    "compare": "give the differences between runs, with paired intervals",
+    "suspects": "list a data set's likely wrong labels, with pictures",
     "predict": "run a trained model on images, to JSON and pictures",
     "export": "write a trained model's config and weights for inference",
     "demo": "train small models on generated data, with no download",

@@ -5,7 +5,7 @@ from typing import Any
 
 import mra_mm
 
-from .output import add_json_argument, print_result
+from .output import add_analysis_arguments, add_json_argument, print_result
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,6 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="how the results number the classes: as the annotations do, or by position",
     )
     parser.add_argument("--per-class", action="store_true", help="add each class's AP")
+    add_analysis_arguments(parser)
     add_json_argument(parser, "print one JSON object of unrounded fractions")
 
 

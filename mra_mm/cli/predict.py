@@ -15,7 +15,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--no-pictures", dest="pictures", action="store_false", help="write only the JSON file")
     parser.add_argument("--force", action="store_true", help="also replace files that predict did not write")
     parser.add_argument("--top", type=int, default=5, help="a classifier's best classes to keep (default: 5)")
-    parser.add_argument("--min-score", type=float, default=0.05, help="of a detection that is kept (default: 0.05)")
+    parser.add_argument("--min-score", type=float, help="of a detection that is kept (default: 0.05)")
+    parser.add_argument("--calibrated", action="store_true", help="use the thresholds or temperature from validation")
 
 
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:

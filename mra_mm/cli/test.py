@@ -9,7 +9,7 @@ from mra_mm.arguments import silent
 
 from .inspect import add_reading_arguments
 from .launch import add_shared_arguments, job
-from .output import add_json_argument
+from .output import add_analysis_arguments, add_json_argument
 from .predict import add_best_argument
 
 
@@ -25,6 +25,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_reading_arguments(parser)
     parser.add_argument("--config", help="the model's config (default: the one beside the checkpoint)")
     add_best_argument(parser)
+    add_analysis_arguments(parser)
+    parser.add_argument(
+        "--calibrate", action="store_true", help="choose thresholds or a temperature here, and store them"
+    )
     add_json_argument(parser, "print one JSON object of the metric's keys, in its units")
     add_shared_arguments(parser)
     parser.add_argument("--out", help="dump the predictions to this .pkl file, for the stack's analysis tools")

@@ -103,4 +103,5 @@ def _is_ours(module: str) -> bool:
 def _meta(trained: Trained, model: nn.Module) -> dict[str, Any]:
     counts = dict(counts=trained.counts.to_dict()) if trained.counts else {}
     ours = dict(format=FORMAT_VERSION, **trained.task.describe(model), **counts)
+    ours |= dict(operating_point=trained.point | dict(data="the run's validation data")) if trained.point else {}
     return dict(dataset_meta=dict(classes=trained.names, palette="random"), mra_mm=ours)

@@ -20,6 +20,8 @@ from mra_mm.longtail.groups import group_indices
 from .inputs import Input, Single, decode, single_images
 from .trained import Trained, open_trained
 
+MIN_SCORE = 0.05
+
 
 @as_user_errors()
 def load(run: PathLike, *, config: PathLike | None = None, best: bool = False, device: str | None = None) -> "Model":
@@ -43,10 +45,11 @@ class Model:
         classes: By label, each class's `label`, `name` and frequency `group`.
         group_names: The frequency groups, rarest first.
         module: The torch model.
+        operating_point: The `temperature`, or the `thresholds` by label, that validation has chosen. It may be empty.
     """
 
     def __init__(self, trained: Trained, device: str) -> None:
-        task, counts = trained.task, trained.counts
+        task, counts, self.operating_point = trained.task, trained.counts, trained.point
         self.task, self.group_names, self.module = task.name, task.group_names, trained.build().to(device)
         groups = group_indices(counts.images, task.own_limits(trained.cfg) or task.group_limits) if counts else None
         self.classes = [
@@ -59,18 +62,37 @@ class Model:
 
     @as_user_errors()
     def predict(
-        self, images: Input | Iterable[Input], *, top: int = 5, min_score: float = 0.05, bgr: bool = False
+        self,
+        images: Input | Iterable[Input],
+        *,
+        top: int = 5,
+        min_score: float | None = None,
+        calibrated: bool = False,
+        bgr: bool = False,
     ) -> list[Record]:
         """Return a record for each image, as in `predictions.json`. That of an unreadable file has only its `error`.
 
         Args:
             images: Paths of images or folders, PIL images, or uint8 arrays (H, W, 3); one, or several.
             top: A classifier's best classes to keep.
-            min_score: The lowest score of a detection that is kept.
+            min_score: The lowest score of a detection that is kept. By default 0.05, or with `calibrated` none.
+            calibrated: Use the `operating_point`.
             bgr: The arrays are in OpenCV's order of colours, not RGB.
         """
-        wanted = checked_wanted(top, min_score)
+        wanted = self.wanted(top, min_score, calibrated)
         return [record for record, _, _ in self.results(single_images(images, self._reading), wanted, bgr)]
+
+    def wanted(self, top: int, min_score: float | None, calibrated: bool) -> Wanted:
+        check_wanted(top, min_score)
+        if not calibrated:
+            return Wanted(top, MIN_SCORE if min_score is None else min_score)
+        if not (point := self.operating_point):
+            raise UserError(
+                "These weights have no thresholds or temperature, as they were never scored on validation data. "
+                "Choose them with: mra-mm test RUN DATA --calibrate"
+            )
+        lowest = max(min_score or 0, min(point.get("thresholds", [0])))
+        return Wanted(top, lowest, point.get("temperature", 1), point.get("thresholds"))
 
     def results(
         self, images: Iterable[Single], wanted: Wanted, bgr: bool = False
@@ -102,7 +124,6 @@ class Model:
                     )
 
 
-def checked_wanted(top: int, min_score: float) -> Wanted:
-    if top < 1 or not 0 <= min_score <= 1:
+def check_wanted(top: int, min_score: float | None) -> None:
+    if top < 1 or not 0 <= (min_score or 0) <= 1:
         raise UserError("--top is 1 or more, and --min-score is between 0 and 1.")
-    return Wanted(top, min_score)

@@ -13,7 +13,7 @@ from mra_mm.outputs import check_outputs
 from mra_mm.publishing import publish_text
 
 from .inputs import files_of
-from .model import checked_wanted, load
+from .model import check_wanted, load
 from .own_output import RESULTS_FILE, OwnOutput
 from .pictures import draw
 
@@ -32,23 +32,31 @@ def predict(
     force: bool = False,
     pictures: bool = True,
     top: int = 5,
-    min_score: float = 0.05,
+    min_score: float | None = None,
+    calibrated: bool = False,
     echo: Echo = silent,
 ) -> list[Record]:
     """Write `out/predictions.json` and a picture of each image, and return the records.
 
     `images` are files or folders. `force` also replaces files that an earlier `predict` did not write. The other
-    arguments are those of `load` and `Model.predict`.
+    arguments are those of `load` and `Model.predict`. Without `min_score`, the pictures follow the run's thresholds.
     """
-    wanted, folder = checked_wanted(top, min_score), Path(out)
+    check_wanted(top, min_score)
+    folder = Path(out)
     targets = find_inputs([Path(images)] if isinstance(images, str | os.PathLike) else list(map(Path, images)), folder)
     own = OwnOutput(folder)
     check_outputs([folder / RESULTS_FILE, *(targets.values() if pictures else ())], targets, force, own.holds)
     model, records = load(run, config=config, best=best), []
+    wanted, shown = (model.wanted(top, min_score, each) for each in (calibrated, bool(model.operating_point)))
     with own.noting():
         for record, pixels, found in model.results(list(targets), wanted):
             records.append(record)
             if pictures and pixels is not None:
+                found = [
+                    each
+                    for each in found
+                    if min_score is not None or not shown.thresholds or shown.keeps(each["label"], each["score"])
+                ]
                 own.save(draw(pixels, found, model.group_names), targets[record["image"]])
     publish_text(folder / RESULTS_FILE, "[\n" + ",\n".join(map(json.dumps, records)) + "\n]\n")  # one image a line
     drawn = f", and pictures in {folder / PICTURES_FOLDER}" if pictures else ""

@@ -11,15 +11,20 @@ from mra_mm.arguments import Echo, PathLike, optional_path, silent
 from mra_mm.engine import stages
 from mra_mm.engine.config import Options, load_config
 from mra_mm.engine.own_call import own_call
+from mra_mm.engine.samples_hook import metric_with_samples, role_of
+from mra_mm.engine.score_record import HUB_KEY
 from mra_mm.engine.score_text import score_text
 from mra_mm.engine.task import metrics_of, task_of
 from mra_mm.errors import UserError, as_user_errors
+from mra_mm.evaluation.analysis import given_point
+from mra_mm.evaluation.analysis_text import analyse
 from mra_mm.formats.data_set import read_scored_part
 from mra_mm.formats.split import Split
 from mra_mm.longtail.counts import require_same_classes
 from mra_mm.outputs import check_outputs
 from mra_mm.runs.folder import CONFIG_SUFFIXES, TESTS_FOLDER
 from mra_mm.runs.logs import starts
+from mra_mm.runs.operating_points import store_point
 
 from .trained import Trained, open_trained
 
@@ -35,6 +40,10 @@ def test(
     label_column: str | None = None,
     config: PathLike | None = None,
     best: bool = False,
+    intervals: bool = False,
+    errors: bool = False,
+    threshold: float | None = None,
+    calibrate: bool = False,
     work_dir: PathLike | None = None,
     options: Options | None = None,
     out: PathLike | None = None,
@@ -56,6 +65,10 @@ def test(
         images, format, label_column: How to read the data, as for `inspect`.
         config: The model's config. By default the one beside the checkpoint.
         best: Take the run's best checkpoint, not its last, where its config keeps one.
+        intervals: Add each score's 95% interval under `intervals`, and its classes and samples under `support`.
+        errors: Add the mistakes under `errors` and `class_errors`, and the rates at the run's `operating_point`.
+        threshold: Add the same, with this threshold for all detections.
+        calibrate: Choose the thresholds or the temperature on these data, which are no test part, and store them.
         work_dir: Where the log and each class's score go.
         options: Entries that override the config's, by dotted key.
         out: A `.pkl` file for the predictions, which the stack's analysis tools read.
@@ -63,10 +76,10 @@ def test(
         tta: Use the config's `tta_model` and `tta_pipeline`.
         launcher: What started this process as one of several ranks: "pytorch", "slurm" or "mpi".
     """
-    about_data = part or images or format or label_column
+    about_data, point, trained = part or images or format or label_column, given_point(threshold), None
     with own_call():
         if Path(run).suffix in CONFIG_SUFFIXES and not Path(run).is_dir():
-            if data is None or about_data or config or best:
+            if data is None or about_data or config or best or calibrate:
                 raise UserError(
                     f"{run} is a config, so give its checkpoint next, and no option that is for a RUN or DATA."
                 )
@@ -80,6 +93,12 @@ def test(
                 split = read_scored_part(Path(data), part, optional_path(images), format, label_column, trained.names)
             cfg = _config_of(trained, split)
         cfg.update(launcher=launcher, work_dir=os.fspath(work_dir or cfg.work_dir))
+        if calibrate and (role := role_of(cfg.test_dataloader)) != "val":
+            raise UserError(
+                f"--calibrate chooses on validation data, and this is a {role} part. Give other DATA or --part val."
+            )
+        if point and cfg.get("default_scope") != "mmdet":
+            raise UserError("--threshold is for a detector's detections.")
         _add_outputs(cfg, out, show, show_dir, wait_time)
         if tta:
             _augment_tests(cfg)
@@ -87,7 +106,21 @@ def test(
     metrics = getattr(runner, "metrics", {})
     if runner.rank == 0 and metrics:
         echo(score_text(runner.test_evaluator, metrics))
-    return {key: value.tolist() if hasattr(value, "tolist") else value for key, value in metrics.items()}
+    found = {key: value.tolist() if hasattr(value, "tolist") else value for key, value in metrics.items()}
+    if runner.rank == 0 and (intervals or errors or point or calibrate):
+        if not (metric := metric_with_samples(runner.test_evaluator)):
+            raise UserError(
+                "These options need ShotGroupMetric or LVISGroupMetric, without AP-fixed, in test_evaluator."
+            )
+        stored = trained.point if trained else {}
+        if calibrate and trained:
+            stored = metric.samples.choose_point() | dict(data=runner.message_hub.get_info(HUB_KEY)["data"])
+            store_point(trained.checkpoint.parent, trained.weights, stored)
+        errors = errors or calibrate or bool(point)
+        more, text = analyse(metric.samples, lambda key: f"{metric.prefix}/{key}", intervals, errors, point or stored)
+        echo(f"\n{text}")
+        found |= more
+    return found
 
 
 def _config_of(trained: Trained, split: Split | None) -> Config:

@@ -16,11 +16,16 @@ from mra_mm.errors import UserError
 from mra_mm.longtail.counts import ClassCounts
 from mra_mm.runs.checkpoints import read_checkpoint, stored_counts
 from mra_mm.runs.folder import config_beside, find_checkpoint
+from mra_mm.runs.operating_points import Point, stored_point
+from mra_mm.runs.scores import weights_id
 
 
 @dataclass(frozen=True)
 class Trained:
-    """A checkpoint with its config. `counts` is None for one that another toolbox wrote."""
+    """A checkpoint with its config. `counts` is None for one that another toolbox wrote.
+
+    `weights` names them as the run's scores do, and `point` is their operating point, or empty.
+    """
 
     checkpoint: Path
     cfg: Config
@@ -28,6 +33,8 @@ class Trained:
     state: dict[str, Tensor]
     names: tuple[str, ...]
     counts: ClassCounts | None
+    weights: str
+    point: Point
 
     def build(self) -> nn.Module:
         """Return the model with its weights, in evaluation mode on the CPU."""
@@ -66,4 +73,13 @@ def open_trained(
     names = counts.names if counts else checkpoint["meta"].get("dataset_meta", {}).get("classes")
     if not names:
         raise UserError(f"{path} holds no class names. Use a checkpoint that training wrote.")
-    return Trained(path, cfg, task, checkpoint["state_dict"], tuple(map(str, names)), counts)
+    return Trained(
+        path,
+        cfg,
+        task,
+        checkpoint["state_dict"],
+        tuple(map(str, names)),
+        counts,
+        weights_id(checkpoint["meta"]),
+        stored_point(path, checkpoint),
+    )

@@ -36,7 +36,7 @@ class DetectionPredictor(Predictor):
         found, ids, records = sample.pred_instances, self.category_ids, []
         rows = zip(found.labels.tolist(), found.scores.tolist(), found.bboxes.tolist(), strict=True)
         for index, (label, score, (x0, y0, x1, y1)) in enumerate(rows):
-            if score < wanted.min_score:
+            if not wanted.keeps(label, score):
                 continue
             record = dict(self.record(label, score), category_id=ids[label] if ids else None)
             record["bbox"] = [round(value, 2) for value in (x0, y0, x1 - x0, y1 - y0)]

@@ -15,10 +15,18 @@ Record = dict[str, Any]
 
 @dataclass(frozen=True)
 class Wanted:
-    """What a prediction keeps: a classifier's `top` best classes, or a detector's detections from `min_score` up."""
+    """What a prediction keeps: a classifier's `top` best classes, or a detector's detections from `min_score` up.
+
+    A classifier's logits are divided by `temperature`. A detection must also reach its label's place in `thresholds`.
+    """
 
     top: int
     min_score: float
+    temperature: float = 1.0
+    thresholds: Sequence[float] | None = None
+
+    def keeps(self, label: int, score: float) -> bool:
+        return score >= self.min_score and (self.thresholds is None or score >= self.thresholds[label])
 
 
 class Predictor(ABC):

@@ -32,13 +32,22 @@ from .format_hook import PlainCheckpointHook
 from .missing_weights import checked_first_weights, loaded_in_part, loaded_whole
 from .resuming import START_ANEW, Schedule, open_ended, require_one_state
 from .run_folder import held_by_first_rank, record_run, use_stored_split
+from .samples_hook import SamplesHook
 from .schedule import fit_to_batch, share_batch, total_batch, within_run
 from .score_record import ScoreRecordHook
 from .seed_hook import StepSeedHook
 from .shared_statistics import SharedStatisticsHook
 from .task import bare_model, task_of_runner
 
-OWN_HOOKS = (ClassCountsHook, StepSeedHook, PlainCheckpointHook, FiniteLossHook, ScoreRecordHook, SharedStatisticsHook)
+OWN_HOOKS = (
+    ClassCountsHook,
+    StepSeedHook,
+    PlainCheckpointHook,
+    FiniteLossHook,
+    SamplesHook,
+    ScoreRecordHook,
+    SharedStatisticsHook,
+)
 # Hundreds of lines at each start. The log file keeps them.
 FILE_ONLY_MESSAGES = ("\n-----", "Config:", "Hooks will be executed", "paramwise_options")
 

@@ -13,7 +13,7 @@ from mmengine.registry import HOOKS
 from mmengine.runner import Runner
 
 from mra_mm.publishing import publish_text
-from mra_mm.runs.scores import BEST_FOLDER, SCORE_FILES, weights_id
+from mra_mm.runs.scores import BEST_FOLDER, SAMPLES_FILE, SCORE_FILES, weights_id
 
 HUB_KEY = "mra_mm_scored"
 DATA_KEYS = ("source", "ann_file", "folders", "data_root", "type")
@@ -51,7 +51,9 @@ class ScoreRecordHook(Hook):
     def after_val_epoch(self, runner: Runner, metrics: Any = None) -> None:
         if _best_files(runner) != self._best:
             (folder := Path(runner.log_dir, BEST_FOLDER)).mkdir(exist_ok=True)
-            for file in filter(Path.is_file, (Path(runner.log_dir, name) for name in SCORE_FILES.values())):
+            for file in filter(
+                Path.is_file, (Path(runner.log_dir, name) for name in (*SCORE_FILES.values(), SAMPLES_FILE))
+            ):
                 shutil.copy(file, folder)
 
     def _announce(self, runner: Runner, part: str) -> None:
@@ -78,10 +80,15 @@ def _best_files(runner: Runner) -> list[str | None]:
     ]
 
 
-def _describe(dataset: Any) -> str | None:
+def innermost(dataset: Any) -> Any:
+    """Take the wrappers off a data set's config."""
     while isinstance(dataset, dict) and "dataset" in dataset:
         dataset = dataset["dataset"]
-    if not isinstance(dataset, dict):
+    return dataset
+
+
+def _describe(dataset: Any) -> str | None:
+    if not isinstance(dataset := innermost(dataset), dict):
         return None
     place = str(next(filter(None, map(dataset.get, DATA_KEYS)), ""))
     place = os.path.join(dataset.get("data_root") or "", place) if dataset.get("ann_file") else place

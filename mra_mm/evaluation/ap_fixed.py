@@ -50,7 +50,7 @@ class FixedScorer(Scorer):
         self, annotations: Annotations, iou_type: str, max_per_class: int = MAX_PER_CLASS, per_image: int = NO_CAP
     ) -> None:
         super().__init__(annotations, iou_type)
-        self.max_per_class, self._image_cap = max_per_class, per_image
+        self.max_per_class, self._image_cap, self._class_cap = max_per_class, per_image, NO_CAP
         self._held: dict[int, tuple[np.ndarray, np.ndarray, Any]] = {}
         self._candidates, self._num_candidates = [np.zeros(0, _CANDIDATE)], 0
         self._cuts = np.full(len(annotations.names), -np.inf)

@@ -16,6 +16,8 @@ from mra_mm.formats.records import NOT_SCORED_AREA
 from mra_mm.formats.segmentations import to_rle
 from mra_mm.longtail.groups import LVIS_GROUPS
 
+from .keeper import Keeper
+
 IOU_TYPES = ("bbox", "segm")
 OVERALL_KEYS = ("AP", "AP50", "AP75", "APs", "APm", "APl")
 GROUP_KEYS = {"r": "APr", "c": "APc", "f": "APf"}
@@ -105,7 +107,13 @@ def _truth_rows(annotations: Annotations, image: int) -> np.ndarray:
 
 
 class Scorer:
-    """Matches one image's detections at a time, and keeps only what the precision curves need."""
+    """Matches one image's detections at a time, and keeps only what the precision curves need.
+
+    Attributes:
+        keeper: Set it before the first image, to also keep each sample's result.
+    """
+
+    keeper: Keeper | None = None
 
     def __init__(self, annotations: Annotations, iou_type: str, max_detections: int | None = None) -> None:
         check_scorable(annotations, iou_type)
@@ -114,6 +122,7 @@ class Scorer:
             max_detections or protocol_cap(annotations),
             max_per_image(annotations, max_detections),
         )
+        self._class_cap = NO_CAP if annotations.federated else self._cap
         # Ties between images go by image id. Ranks keep that order, and suit hotcoco whatever the ids are.
         self._image_ranks = np.argsort(np.argsort(annotations.image_ids))
         params = hotcoco.Params(iou_type)
@@ -143,12 +152,16 @@ class Scorer:
 
     def state(self) -> Any:
         """Return the matches so far, for ``finish`` in another process."""
-        return self._stream.to_bytes()
+        return self._stream.to_bytes(), self.keeper and self.keeper.images
 
     def finish(self, other_states: Iterable[Any] = ()) -> Scores:
         """Score this scorer's images and those of the other states, each image once. This uses the scorer up."""
-        stream = self._stream
-        if others := [hotcoco.StreamingEval.from_bytes(state) for state in other_states]:
+        stream, others = self._stream, []
+        for state, kept in other_states:
+            others.append(hotcoco.StreamingEval.from_bytes(state))
+            if self.keeper:
+                self.keeper.images |= kept
+        if others:
             stream = hotcoco.StreamingEval.merge([*others, stream])  # of a repeated image it keeps the last
         return self._summarise(stream.finalize())
 
@@ -166,7 +179,13 @@ class Scorer:
     def _records(self, image: int, labels: np.ndarray, scores: np.ndarray, shapes: Any) -> tuple[Any, Any, Any]:
         """Return the image, its truth and its detections as hotcoco takes them."""
         record = self._image_record(image)
-        return [record], self._truth(image, record["id"]), self._detections(record["id"], labels, scores, shapes)
+        truth = self._truth(image, record["id"])
+        if self.annotations.federated and len(labels):  # lvis-api sees no detection of zero area
+            seen = shapes[:, 2] * shapes[:, 3] > 0 if self.iou_type == "bbox" else hotcoco.mask.area(list(shapes)) > 0
+            labels, scores, shapes = labels[seen], scores[seen], np.asarray(shapes)[seen]
+        if self.keeper:
+            self.keeper.add(image, truth, labels, scores, shapes, self._class_cap)
+        return [record], truth, self._detections(record["id"], labels, scores, shapes)
 
     def _image_record(self, image: int) -> dict[str, Any]:
         height, width = self.annotations.size(image)
@@ -198,17 +217,14 @@ class Scorer:
                     x, y, width, height = record["bbox"]
                     mask = [[x, y, x + width, y, x + width, y + height, x, y + height]]
                     record.update(area=NOT_SCORED_AREA, iscrowd=int(not annotations.federated))
-                record["segmentation"] = mask or to_rle(mask, *size)
+                record["segmentation"] = to_rle(mask, *size) if self.keeper or not mask else mask
         return truth
 
     def _detections(self, image_id: int, labels: np.ndarray, scores: np.ndarray, shapes: Any) -> Any:
-        keep_empty = not self.annotations.federated
         if self.iou_type == "bbox":
-            table = np.column_stack([np.full(len(labels), image_id), shapes, scores, labels]).astype(np.float64)
-            return table if keep_empty else table[table[:, 3] * table[:, 4] > 0]
+            return np.column_stack([np.full(len(labels), image_id), shapes, scores, labels]).astype(np.float64)
         # With no "bbox" in a record, its size is the mask's area.
         return [
             {"image_id": image_id, "category_id": label, "score": score, "segmentation": mask}
             for label, score, mask in zip(labels.tolist(), scores.tolist(), shapes, strict=True)
-            if keep_empty or hotcoco.mask.area(mask) > 0
         ]

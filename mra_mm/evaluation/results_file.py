@@ -14,7 +14,7 @@ from tqdm import tqdm
 
 from mra_mm.errors import UserError
 from mra_mm.evaluation.ap_fixed import make_scorer
-from mra_mm.evaluation.average_precision import Scores
+from mra_mm.evaluation.average_precision import NO_CAP, Scores, best, max_per_image
 from mra_mm.formats.annotations import Annotations
 from mra_mm.formats.ids import Id
 from mra_mm.formats.json_files import decode_json, describe, encode_json, open_json
@@ -22,6 +22,7 @@ from mra_mm.formats.records import NO_SEGMENTATION, column, mask_problem
 from mra_mm.formats.segmentations import Coordinate, checked_area, decode_segmentation, to_rle
 from mra_mm.ops.ranges import group_by
 
+from .keeper import Keeper, side_notes
 from .own_predictions import from_own_predictions, is_own_predictions
 from .result_ids import Notes, category_labels, result_images
 
@@ -51,14 +52,17 @@ def score_results(
     max_detections: int | None = None,
     category_ids: str | None = None,
     notes: Notes | None = None,
+    keeper: Keeper | None = None,
+    side: dict[int, np.ndarray] | None = None,
 ) -> Scores:
     """Score a file or list on all images, checking every record. The options are `evaluate`'s.
 
-    What was assumed about the results is added to `notes`.
+    What was assumed about the results is added to `notes`. `keeper` gets each sample's result, and `side` each
+    image's `side_notes`.
     """
     notes = [] if notes is None else notes
     scorer = make_scorer(annotations, iou_type, max_per_class, max_detections)
-    file = _ResultsFile(annotations, results, notes)
+    scorer.keeper, file = keeper, _ResultsFile(annotations, results, notes)
     images, every_label = file.images_and_labels(category_ids, notes)
     order, bounds = group_by(images, len(annotations.image_ids))
     for image in tqdm(range(len(annotations.image_ids)), "Scoring", unit="image", delay=2, leave=False):
@@ -66,7 +70,11 @@ def score_results(
         detections, labels = file.decode(rows, _Detection), every_label[rows]
         read_shapes = file.boxes if iou_type == "bbox" else file.masks
         shapes = read_shapes(rows, detections, annotations.size(image))
-        scorer.add(image, labels, file.scores(rows, detections), partial(np.take, shapes, axis=0))
+        scorer.add(image, labels, scores := file.scores(rows, detections), partial(np.take, shapes, axis=0))
+        if side is not None:
+            boxes = shapes if iou_type == "bbox" else file.boxes(rows, detections, annotations.size(image))
+            own = best(scores, NO_CAP if max_per_class else max_per_image(annotations, max_detections))
+            side[image] = side_notes(annotations, image, labels[own], scores[own], boxes[own])
     return scorer.finish()
 
 

@@ -3,7 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from mra_mm.evaluation.average_precision import GROUP_KEYS, IOU_TYPES, OVERALL_KEYS
+from mra_mm.formats.annotations import Annotations
 from mra_mm.tables import format_table
 
 
@@ -24,3 +27,10 @@ def class_table(classes: list[dict[str, Any]], iou_type: str) -> str:
 
 def _percent(value: float | None) -> str | None:
     return None if value is None else f"{100 * value:.1f}"
+
+
+def group_support(annotations: Annotations, groups: np.ndarray, images: np.ndarray | None = None) -> dict[str, Any]:
+    """Count the classes and objects behind AP, and behind each group's, in these images or in all."""
+    objects = np.bincount(annotations.instance_labels(images)[1], minlength=len(groups))
+    parts = dict(AP=objects) | {key: objects[groups == letter] for letter, key in GROUP_KEYS.items()}
+    return {key: dict(classes=int((own > 0).sum()), samples=int(own.sum())) for key, own in parts.items() if own.any()}

@@ -1,6 +1,7 @@
 """Each class's mean feature, and the spread around those means, from which a head can start."""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 
@@ -21,3 +22,16 @@ def whitening(scatter: Tensor, strength: float) -> Tensor:
     variances, axes = torch.linalg.eigh(scatter.double())
     relative = variances / variances.mean() if variances.mean() > 1e-9 else torch.ones_like(variances)
     return ((axes * (strength * relative + 1 - strength).rsqrt()) @ axes.T).to(scatter.dtype)
+
+
+def left_out_cosines(features: Tensor, labels: Tensor, classes: int, strength: float = 0.5) -> Tensor:
+    """Return each sample's whitened cosine (N, C) to each class's mean, with itself left out of its own class's.
+
+    A class with no other sample has NaN.
+    """
+    means, sizes = class_means(features, labels, classes), labels.bincount(minlength=classes)
+    residuals = features - means[labels]
+    centre, even = means[sizes > 0].mean(0), whitening(residuals.T @ residuals, strength)
+    own, others = F.normalize((features - centre) @ even), means[labels] - residuals / (sizes[labels, None] - 1)
+    cosines = (own @ F.normalize((means - centre) @ even).T).where(sizes > 0, torch.nan)
+    return cosines.scatter(1, labels[:, None], (own * F.normalize((others - centre) @ even)).sum(1, keepdim=True))

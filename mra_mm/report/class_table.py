@@ -20,10 +20,10 @@ def write_csv(runs: list[Data], file: Path) -> None:
                 *map(run["classes"].get, ("name", "count", "group", "score")), strict=True
             ):
                 writer.writerow(
-                    [_text(run["name"]), _text(name), count, run["groups"][group], run["score_name"], score]
+                    [as_text(run["name"]), as_text(name), count, run["groups"][group], run["score_name"], score]
                 )
 
 
-def _text(cell: str) -> str:
+def as_text(cell: str) -> str:
     """A spreadsheet would run a cell that starts like a formula."""
     return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell

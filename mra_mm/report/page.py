@@ -19,9 +19,11 @@ from mra_mm.publishing import publish_text
 
 from .class_table import HEADER, write_csv
 from .run_data import read_run
+from .sample_data import differences
 
 Data = dict[str, Any]
-SCRIPTS = ("plot.js", "charts.js", "tables.js", "page.js")
+SCRIPTS = ("plot.js", "charts.js", "tables.js", "mistakes.js", "page.js")
+PICTURE_BYTES = 7e6  # of all runs together, which keeps the page under 10 MB
 
 
 @as_user_errors()
@@ -31,6 +33,7 @@ def write_report(
     *,
     csv: PathLike | None = None,
     best: bool = False,
+    pictures: bool = True,
     force: bool = False,
     echo: Echo = silent,
 ) -> Path:
@@ -40,6 +43,7 @@ def write_report(
         runs: Folders that `train` wrote.
         csv: Also write each class's count and score to this file.
         best: Take each run's best checkpoint, not its last, where its config keeps one.
+        pictures: Show mistakes and training images, cut from your files. Without them the page holds no image.
         force: Also replace files that an earlier report did not write.
     """
     folders = [Path(runs)] if isinstance(runs, str | os.PathLike) else list(map(Path, runs))
@@ -51,9 +55,15 @@ def write_report(
     inside = [file for file in outputs if any(file.resolve().is_relative_to(each.resolve()) for each in folders)]
     check_outputs(outputs, [file for file in inside if file.is_file() and not _is_own(file)], force, _is_own)
     named = zip(tqdm(folders, "Reading runs", delay=2, leave=False), run_names(folders), strict=True)
-    found = [read_run(folder, best) | dict(name=name) for folder, name in named]
+    found = [
+        read_run(folder, best, pictures * PICTURE_BYTES / len(folders)) | dict(name=name) for folder, name in named
+    ]
     if len({each["task"] for each in found}) > 1:
         raise UserError("A classifier and a detector have no score in common. Write a report for each.")
+    first, *others = (each.pop("measures", None) for each in found)
+    for run, measures in zip(found[1:], others, strict=True):
+        if first and measures and run["samples"]["data"] == found[0]["samples"]["data"]:
+            run["differences"] = differences(first, measures)
     publish_text(Path(out), page_text(found))
     if csv:
         write_csv(found, Path(csv))
@@ -88,7 +98,7 @@ def page_text(runs: list[Data]) -> str:
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy"
-  content="default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{digest}'">
+  content="default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'sha256-{digest}'">
 <title>mra_mm report</title>
 <style>{(assets / "page.css").read_text("utf-8")}</style>
 <main><noscript>This page draws its charts with JavaScript.</noscript></main>

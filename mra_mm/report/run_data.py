@@ -12,8 +12,12 @@ from mra_mm.longtail.groups import LVIS_GROUPS, LVIS_THRESHOLDS, SHOT_GROUPS, SH
 from mra_mm.runs.checkpoints import our_meta, read_checkpoint, stored_counts
 from mra_mm.runs.folder import chosen_checkpoint
 from mra_mm.runs.logs import Line, history, stage_folders
+from mra_mm.runs.operating_points import stored_point
 from mra_mm.runs.scores import scores_of, weights_id
 
+from .kept_samples import samples_of
+from .pictures import pictures
+from .sample_data import own_labels, sample_data
 from .weight_map import weight_map
 
 Data = dict[str, Any]
@@ -21,8 +25,11 @@ Data = dict[str, Any]
 CURVE_POINTS = 400
 
 
-def read_run(folder: Path, best: bool = False) -> Data:
-    """The run's config is never read, so a report on somebody else's folder runs none of its code."""
+def read_run(folder: Path, best: bool = False, picture_bytes: float = 0) -> Data:
+    """The run's config is never read, so a report on somebody else's folder runs none of its code.
+
+    Where it has kept its samples' results, `samples` has what follows from them, and `measures` is to be taken out.
+    """
     if not (stages := stage_folders(folder)):
         raise UserError(
             f"{folder} is not the folder of a run. Give one that mra-mm train wrote, such as work_dirs/NAME."
@@ -31,13 +38,19 @@ def read_run(folder: Path, best: bool = False) -> Data:
     checkpoint = read_checkpoint(path) if path else {}
     counts, ours = stored_counts(checkpoint), our_meta(checkpoint)
     weights = weights_id(checkpoint["meta"]) if path else None
-    start, task, details = scores_of(stages, weights) or (None, ours.get("task"), {})
+    stored = scores_of(stages, weights)
+    start, task, details = stored[:3] if stored else (None, ours.get("task"), {})
     scored = details.get("scored", {})
     if not counts and "confusion" not in details:
         raise UserError(f"{folder} has no checkpoint with class counts yet. Wait for training to write its first.")
     run = _classifier(details, counts) if task == "classification" else _detector(details, counts)
     # A test of another model in this folder must not get these weights.
     same = counts is not None and list(counts.names) == run["classes"]["name"]
+    if stored and (samples := samples_of(stored)) and len(own_labels(samples)) == len(run["classes"]["name"]):
+        point = stored_point(path, checkpoint) if path and scored.get("weights") == weights else {}
+        run["measures"] = samples.measures()
+        run["samples"] = sample_data(samples, run["measures"], point, run["class_key"])
+        run["pictures"] = picture_bytes > 0 and pictures(stages[-1], samples, run["classes"]["score"], picture_bytes)
     return run | dict(
         task=task,
         checkpoint=path and path.name,
@@ -61,9 +74,12 @@ def _classifier(details: Data, counts: ClassCounts | None) -> Data:
     return dict(
         groups=SHOT_GROUPS,
         score_name="accuracy",
+        class_key="accuracy",
         curve_key="mean_class",
         curve_name="mean class accuracy",
         scores={title: metrics.get(key) for key, title in titles.items()},
+        keys={title: key for key, title in titles.items()},
+        group_keys=SHOT_GROUPS,
         group_scores=[metrics.get(group) for group in SHOT_GROUPS],
         classes=_columns(classes, SHOT_GROUPS, [each.get("accuracy") for each in classes]),
         confusion=details.get("confusion"),
@@ -85,17 +101,27 @@ def _detector(details: Data, counts: ClassCounts | None) -> Data:
     ]
     classes = _unscored(counts, LVIS_GROUPS, LVIS_THRESHOLDS)
     classes = [own | dict(group=each.get("group") or own["group"]) for own, each in zip(classes, scored, strict=True)]
-    per_class = [None if (ap := each.get(f"{kind}_AP")) is None else 100 * ap for each in scored]
+    per_class, boxes = (
+        [None if (ap := each.get(key)) is None else 100 * ap for each in scored] for key in (f"{kind}_AP", "bbox_AP")
+    )
     kinds = {"bbox": "box"} | {kind: word}
-    keys = ("AP", "APf", "APc", "APr", "AP50")
+    keys = {
+        f"{title} {key}": f"{each}_{key}"
+        for each, title in kinds.items()
+        for key in ("AP", "APf", "APc", "APr", "AP50")
+    }
+    also = dict(box=_columns(classes, LVIS_GROUPS, boxes)["score"]) if kind == "segm" else {}
     return dict(
         groups=LVIS_GROUPS,
         score_name=f"{word} AP",
         curve_key=f"{kind}_AP",
         curve_name=f"{word} AP",
-        scores={f"{title} {key}": metrics.get(f"{each}_{key}") for each, title in kinds.items() for key in keys},
+        class_key=f"{kind}_AP",
+        keys=keys,
+        group_keys=[f"{kind}_AP{letter}" for letter in "rcf"],
+        scores={title: metrics.get(key) for title, key in keys.items()},
         group_scores=[metrics.get(f"{kind}_AP{letter}") for letter in "rcf"],
-        classes=_columns(classes, LVIS_GROUPS, per_class),
+        classes=_columns(classes, LVIS_GROUPS, per_class) | also,
     )
 
 
@@ -127,5 +153,6 @@ def _curves(steps: list[Line], validations: list[Line], key: str) -> Data:
             for name, value in line.items()
             if name.endswith(f"/{key}") and "fixed" not in name
         ],
+        val_loss=[[line["step"], round(line["val_loss"], 4)] for line in validations if "val_loss" in line],
         unit="epoch" if steps and "epoch" in steps[0] else "step",
     )

@@ -45,7 +45,7 @@ def test_tables(coco_paths, capsys):
     assert main(["evaluate", *coco_paths, "--per-class"]) == 0
     rows = [line.replace("|", " ").split() for line in capsys.readouterr().out.splitlines()]
     assert ["cat", "7", "-", "100.0"] in rows
-    assert rows[-1][:3] == ["segm", "33.3", "-"]
+    assert rows[-3][:3] == ["segm", "33.3", "-"]
 
 
 @pytest.mark.parametrize("text", ["", "[{]"])

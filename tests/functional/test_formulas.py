@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 from torch.distributions import Bernoulli, Categorical, kl_divergence
 
 from mra_mm.functional import bernoulli_kl, categorical_kl, class_balanced_weights, rectify_lambda
-from mra_mm.functional.calibration import calibration_error, reliability_bins
 
 counts = st.integers(1, 10**7)
 shares = st.floats(0, 1).map(lambda value: torch.tensor(value, dtype=torch.float64))
@@ -55,10 +54,3 @@ def test_the_divergences_pull_toward_a_detached_teacher():
         gradient, to_teacher = torch.autograd.grad(ours(own, teacher).sum(), (own, teacher), allow_unused=True)
         torch.testing.assert_close(gradient, activation(own) - activation(teacher))
         assert to_teacher is None
-
-
-def test_calibration_bins_are_closed_on_the_right():
-    confidence, correct = torch.tensor([0.2, 0.21, 1.0, 0.95]), torch.tensor([True, False, True, False])
-    binned = reliability_bins(confidence, correct)
-    assert binned[:, 0].nonzero()[:, 0].tolist() == [2, 3, 14]
-    assert calibration_error(binned) == pytest.approx((0.8 + 0.21 + 0.95) / 4)

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 
+import mra_mm
 from mra_mm.engine import train
 from mra_mm.longtail.counts import ClassCounts
 from mra_mm.report import weight_map
@@ -32,10 +33,10 @@ def browser():
 @pytest.fixture
 def show(browser, command):
     """Write and open a report. The page may raise no error, load nothing, and hold no NaN."""
-    page, faults = browser.new_page(viewport=dict(width=1400, height=900)), []
+    page, faults = browser.new_page(viewport=dict(width=1400, height=900), has_touch=True), []
     page.on("pageerror", lambda error: faults.append(error))
     page.on("console", lambda message: faults.append(message.text))
-    page.on("request", lambda request: request.url.endswith("report.html") or faults.append(request.url))
+    page.on("request", lambda request: re.search(r"^data:|report\.html$", request.url) or faults.append(request.url))
 
     def open_report(*arguments):
         command("report", *arguments)
@@ -49,7 +50,11 @@ def show(browser, command):
 
 
 def rows(page, selector):
-    return [row.split("\t") for row in page.locator(f"{selector} tbody tr").all_inner_texts()]
+    """Each cell's first line."""
+    lines = page.locator(f"{selector} tbody tr").evaluate_all(
+        "rows => rows.map(r => [...r.cells].map(c => c.innerText))"
+    )
+    return [[cell.split("\n")[0] for cell in cells] for cells in lines]
 
 
 def write_log(folder, name, lines):
@@ -64,7 +69,8 @@ def write_run(folder, names, sizes, labels, guesses, weights=None):
     counts, metric = ClassCounts(names, range(len(names)), sizes, sizes, sum(sizes)), ShotGroupMetric()
     metric.set_counts(counts)
     metric._publish = lambda metrics: None
-    metric.compute_metrics(list(zip(labels, guesses, np.linspace(0.3, 0.9, len(labels)), strict=True)))
+    confidence = np.linspace(0.3, 0.9, len(labels))
+    metric.compute_metrics(np.column_stack([labels, guesses, 0 * confidence, confidence, np.zeros((len(labels), 25))]))
     write_log(folder, "20300101_000000", [dict(loss=1 / step, step=step) for step in range(1, 2000)])
     (folder / "20300101_000000/shot_groups.json").write_text(json.dumps(metric.details))
     state = {} if weights is None else {"head.fc.weight": weights}
@@ -142,13 +148,38 @@ def test_trained_classifiers_stand_side_by_side(show, folders):
     second = train(small_config("crt", folders, "b/run", **{"stage2.train_cfg.max_epochs": 2}))
     page = show("a/run", "b/run")
     scores = [f"{runner.metrics['shots/mean_class']:.1f}" for runner in (plain, second)]
-    assert [(row[0], row[2], row[3]) for row in rows(page, "#scores")] == [
-        ("a/run", scores[0], "–"),
-        ("b/run", scores[1], "–"),
-    ]
+    *own, change, behind = ((row[0], row[2], row[3]) for row in rows(page, "#scores"))
+    assert own == [("a/run", scores[0], "–"), ("b/run", scores[1], "–")]
+    assert float(change[1]) == pytest.approx(float(scores[1]) - float(scores[0]), abs=0.11)
+    assert behind[1] == f"3, {len(plain.val_dataloader.dataset)}" and page.locator(".warning").count() == 0
+    assert "a/run: epoch_2.pth, scored on" in page.inner_text("header")
+    assert all(
+        float(row[5]) == pytest.approx(float(row[4]) - float(row[3]), abs=0.11) for row in rows(page, "#classes")
+    )
+    assert page.get_by_label("Validation loss").count() == 1
     left, right = (page.get_by_label(f"Reliability: {name}/run").bounding_box() for name in "ab")
     assert left["y"] == right["y"]
     assert [len(stage["loss"]) for stage in read_run(Path("b/run"))["stages"]] == [1, 2]
+
+    page.locator("#classes td button").first.click()
+    assert (
+        page.locator("#chosen section").count() == 2
+        and page.locator("#chosen section").first.locator("img").count() >= 3
+    )
+    page.get_by_label("Group scores").tap(
+        position=dict(x=0.8 * page.get_by_label("Group scores").bounding_box()["width"], y=99)
+    )
+    assert "2 classes" in page.inner_text("#tip") and page.locator("#tip").is_visible()
+    page.emulate_media(color_scheme="dark")
+    assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(20, 23, 30)"
+    page.set_viewport_size(dict(width=380, height=700))
+    cells = page.locator("#scores td, #classes td:not(.minor)")
+    assert cells.evaluate_all("cells => cells.every(cell => cell.getBoundingClientRect().right <= 380)")
+
+    mra_mm.test("a/run", folders / "train", work_dir="a/run")
+    page = show("a/run", "b/run", "--no-pictures")
+    assert "different data" in page.inner_text(".warning") and page.locator(".best").count() == 0
+    assert "data:image" not in Path("report.html").read_text()
 
 
 def test_a_detectors_page_has_its_aps_and_ahrls_clusters(show, command, scenes):
@@ -158,6 +189,11 @@ def test_a_detectors_page_has_its_aps_and_ahrls_clusters(show, command, scenes):
     assert run["map"]["cluster"] == runner.model.roi_head.bbox_head.ahrl.clusters.tolist()
     assert [run["groups"][index] for index in run["classes"]["group"]] == [each["group"] for each in metric.per_class]
     assert run["stages"][1]["val"] == [[2, round(100 * runner.metrics["lvis/segm_AP"], 2)]]
+    page = show("run")
+    assert [row[0] for row in rows(page, ".mistakes")][-2:] == ["missed", "proposal recall, %"]
+    assert page.get_by_role("button", name="box AP").count() == 1
+    page.locator("#classes td button").first.click()
+    assert page.locator("#chosen img").count() == 5 + 3 and "threshold" in page.inner_text("#chosen")
     first, scores = sorted(Path("run").rglob("lvis_groups.json"))
     first.unlink()
     renumbered = [dict(each, id=-each["id"], segm_AP=each["id"] / 100) for each in reversed(metric.per_class)]

@@ -12,7 +12,9 @@ from mmpretrain.registry import METRICS
 from mra_mm.engine.score_record import write_scores
 from mra_mm.engine.score_text import unscored_note
 from mra_mm.errors import UserError
-from mra_mm.functional.calibration import calibration_error, reliability_bins
+from mra_mm.evaluation.analysis import support
+from mra_mm.evaluation.analysis_text import support_line
+from mra_mm.evaluation.class_samples import LOWEST, TEMPERATURES, ClassSamples
 from mra_mm.longtail.counts import NeedsCounts
 from mra_mm.longtail.groups import SHOT_GROUPS, SHOT_THRESHOLDS, group_indices
 from mra_mm.runs.scores import SCORE_FILES
@@ -25,9 +27,9 @@ COLUMNS = dict(top1="top-1", mean_class="mean class", many="many", medium="mediu
 class ShotGroupMetric(NeedsCounts, BaseMetric):
     """Top-1, mean class accuracy, the many, medium and few-shot groups, and ECE, all in percent.
 
-    A group's accuracy is the mean over its classes that have test images; a group without any has no key. Three
-    numbers are kept a sample. `details` has each class's accuracy, the confusion matrix as (true, predicted, count)
-    triples, the reliability bins and the predictions, and is written as JSON beside the log.
+    A group's accuracy is the mean over its classes that have test images; a group without any has no key.
+    `details` has each class's accuracy, the confusion matrix as (true, predicted, count) triples, the reliability bins
+    and the predictions, and is written as JSON beside the log. `samples` has 29 numbers for each image.
 
     Args:
         thresholds: The most training images that a few-shot and a medium-shot class has.
@@ -42,34 +44,33 @@ class ShotGroupMetric(NeedsCounts, BaseMetric):
         group_indices([], thresholds)  # refuse bad thresholds before training, not after
         self.thresholds, self.bins = thresholds, bins
         self.details: dict[str, Any] = {}
+        self.samples: ClassSamples | None = None
 
     def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
         scores = torch.stack([sample["pred_score"] for sample in data_samples]).float()
         if scores.size(1) != len(self.counts):
             raise UserError(f"The model has {scores.size(1)} classes, but was given counts of {len(self.counts)}.")
-        confidence, predicted = scores.max(1)
-        labels = torch.cat([sample["gt_label"] for sample in data_samples])
-        self.results.extend(zip(labels.tolist(), predicted.tolist(), confidence.tolist(), strict=True))
+        (confidence, predicted), logs = scores.max(1), scores.log().clamp(min=LOWEST)
+        labels = torch.cat([sample["gt_label"] for sample in data_samples]).to(predicted)
+        own = logs.gather(1, labels[:, None].clamp(0, len(self.counts) - 1))[:, 0]
+        sums = ((logs / temperature).logsumexp(1) for temperature in TEMPERATURES)
+        self.results.extend(torch.stack([labels.float(), predicted.float(), own, confidence, *sums], 1).cpu().numpy())
 
-    def compute_metrics(self, results: list[tuple[int, int, float]]) -> dict[str, float]:
-        labels, predicted, confidence = map(np.array, zip(*results, strict=True))
+    def compute_metrics(self, results: list[np.ndarray]) -> dict[str, float]:
+        table, size = np.array(results), len(self.counts)
+        (labels, predicted), (own, confidence) = table[:, :2].T.astype(np.int64), table[:, 2:4].T
         self._check(labels, confidence)
-        size, correct = len(self.counts), labels == predicted
-        tested = np.bincount(labels, minlength=size)
-        accuracy = 100 * np.bincount(labels, correct, size) / np.maximum(tested, 1)
         groups = group_indices(self.counts.images, self.thresholds)
-        binned = reliability_bins(torch.from_numpy(confidence).float(), torch.from_numpy(correct), self.bins)
-
-        metrics = dict(top1=100 * float(correct.mean()), mean_class=float(accuracy[tested > 0].mean()))
-        for group in reversed(range(len(SHOT_GROUPS))):
-            if (members := (groups == group) & (tested > 0)).any():
-                metrics[SHOT_GROUPS[group]] = float(accuracy[members].mean())
-        metrics["ece"] = 100 * calibration_error(binned)
-
+        known = list(self.counts.names), [SHOT_GROUPS[group] for group in groups]
+        self.samples = ClassSamples(*known, labels, predicted, own, confidence, table[:, 4:], self.bins)
+        measures, tested = self.samples.measures(resampled=False), np.bincount(labels, minlength=size)
+        accuracy = 100 * np.bincount(labels, labels == predicted, size) / np.maximum(tested, 1)
+        metrics, binned = {key: 100 * each.mean for key, each in measures.items()}, self.samples.reliability().T
         classes = zip(self.counts.names, self.counts.images, groups, tested.tolist(), accuracy.tolist(), strict=True)
         cells, cell_counts = np.unique(labels * size + predicted, return_counts=True)
         self.details = dict(
             metrics=metrics,
+            support=support(measures),
             classes=[
                 dict(name=name, count=count, group=SHOT_GROUPS[group], tested=n, accuracy=value if n else None)
                 for name, count, group, n, value in classes
@@ -83,7 +84,8 @@ class ShotGroupMetric(NeedsCounts, BaseMetric):
         return metrics
 
     def table(self, metrics: dict[str, float]) -> str:
-        return format_table(list(COLUMNS.values()), [self.row(metrics)])
+        behind = {key: each for key, each in self.details.get("support", {}).items() if key not in ("top1", "ece")}
+        return format_table(list(COLUMNS.values()), [self.row(metrics)]) + f"\n\n{support_line(behind)}" * bool(behind)
 
     @property
     def unscored(self) -> list[str]:

@@ -3,7 +3,6 @@
 import json
 import logging
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,20 +13,22 @@ from mmengine.evaluator import BaseMetric
 from mmengine.logging import print_log
 
 from mra_mm.detection.metrics.label_map import model_category_ids
-from mra_mm.detection.metrics.predictions import Predictions
 from mra_mm.detection.metrics.results_writer import ResultsWriter
+from mra_mm.detection.metrics.scoring_pass import Pass
 from mra_mm.engine.score_record import write_scores
 from mra_mm.engine.score_text import unscored_note
 from mra_mm.errors import UserError
 from mra_mm.evaluation import average_precision as scoring
+from mra_mm.evaluation.analysis_text import support_line
 from mra_mm.evaluation.ap_fixed import check_caps, make_scorer
+from mra_mm.evaluation.box_samples import BoxSamples
 from mra_mm.evaluation.class_groups import groups_from_counts, groups_from_file
-from mra_mm.evaluation.score_table import group_table
+from mra_mm.evaluation.keeper import Keeper, box_samples
+from mra_mm.evaluation.score_table import group_support, group_table
 from mra_mm.formats.annotations import Annotations
 from mra_mm.formats.sources import read_annotations
 from mra_mm.longtail.counts import ClassCounts, NeedsCounts
 from mra_mm.longtail.groups import LVIS_THRESHOLDS
-from mra_mm.ops.ranges import positions
 from mra_mm.publishing import publish_text
 from mra_mm.runs.scores import AP_FIXED_FILE, SCORE_FILES
 
@@ -53,6 +54,7 @@ class LVISGroupMetric(NeedsCounts, BaseMetric):
 
     Attributes:
         per_class: After an evaluation, on the main rank: each class's ``id``, ``name``, ``group`` and ``{metric}_AP``.
+        samples: Likewise, each object's and detection's result. AP-fixed keeps none.
     """
 
     default_prefix = "lvis"
@@ -84,8 +86,10 @@ class LVISGroupMetric(NeedsCounts, BaseMetric):
         self.classwise, self.per_class_file = classwise, per_class_file
         self.outfile_prefix, self.format_only = outfile_prefix, format_only
         self.per_class: list[dict[str, Any]] = []
+        self.samples: BoxSamples | None = None
+        self._support: dict[str, Any] = {}
         self._annotations: Annotations | None = None
-        self._pass: _Pass | None = None
+        self._pass: Pass | None = None
         if ann_file:
             self._open(ann_file)
 
@@ -125,7 +129,7 @@ class LVISGroupMetric(NeedsCounts, BaseMetric):
             if not current.images:
                 self._start(current, self.metrics or self._available_types("masks" in instances))
             if image not in current.images:  # samplers repeat images to fill the last batches
-                current.add(image, instances, self.max_per_image)
+                current.add(image, instances, self.max_per_image, sample.get("img_path") or "")
 
     def evaluate(self, size: int) -> dict[str, float]:
         current, self._pass = self._current_pass(), None
@@ -138,9 +142,14 @@ class LVISGroupMetric(NeedsCounts, BaseMetric):
         if get_world_size() > 1:
             for iou_type, scorer in current.scorers.items():
                 states[iou_type] = gather_object(None if is_main_process() else scorer.state())
+            for notes, files in gather_object((current.notes, current.files)) or ():
+                current.notes, current.files = current.notes | notes, current.files | files
         metrics: list[Any] = [{}]
         if is_main_process() and current.scorers:
             scores = {kind: scorer.finish(states.get(kind, [])[1:]) for kind, scorer in current.scorers.items()}
+            if keepers := {kind: scorer.keeper for kind, scorer in current.scorers.items() if scorer.keeper}:
+                self.samples = box_samples(keepers, current.notes, current.groups, current.file_labels, current.files)
+            self._support = group_support(self.annotations, current.groups, np.array(sorted(current.files)))
             metrics = [self._report(scores, current.groups)]
         broadcast_object_list(metrics)
         return metrics[0]
@@ -159,7 +168,8 @@ class LVISGroupMetric(NeedsCounts, BaseMetric):
 
     def table(self, metrics: dict[str, float]) -> str:
         """Format this metric's part of an evaluator's results."""
-        return group_table({key: value for key, value in metrics.items() if key.startswith(f"{self.prefix}/")})
+        table = group_table({key: value for key, value in metrics.items() if key.startswith(f"{self.prefix}/")})
+        return table + f"\n\n{support_line(self._support)}" * bool(self._support)
 
     def _open(self, ann_file: str | Annotations | None) -> Annotations:
         if not ann_file:
@@ -179,10 +189,10 @@ class LVISGroupMetric(NeedsCounts, BaseMetric):
             raise UserError(f"Image id {img_id} is not in {self.annotations.path}. Check the evaluator's ann_file.")
         return image
 
-    def _current_pass(self) -> "_Pass":
+    def _current_pass(self) -> Pass:
         if self._pass is None:
             ids = model_category_ids(self.annotations, self._counts, self.dataset_meta or {})
-            self._pass = _Pass(self.annotations, ids, self._groups(ids))
+            self._pass = Pass(self.annotations, ids, self._groups(ids))
         return self._pass
 
     def _groups(self, ids: list[int | None]) -> np.ndarray:
@@ -197,11 +207,13 @@ class LVISGroupMetric(NeedsCounts, BaseMetric):
         masks = model_has_masks and (self.format_only or self.annotations.has_mask.any())
         return ["bbox", "segm"] if masks else ["bbox"]
 
-    def _start(self, current: "_Pass", iou_types: list[str]) -> None:
+    def _start(self, current: Pass, iou_types: list[str]) -> None:
         if not self.format_only:
             current.scorers = {
                 kind: make_scorer(self.annotations, kind, self.max_per_class, self.max_detections) for kind in iou_types
             }
+        for scorer in () if self.max_per_class else current.scorers.values():
+            scorer.keeper = Keeper(self.annotations)
         if self.outfile_prefix:
             current.writers = {kind: ResultsWriter(f"{self.outfile_prefix}.{kind}.json") for kind in iou_types}
 
@@ -232,37 +244,3 @@ class LVISGroupMetric(NeedsCounts, BaseMetric):
         )
         print_log("\n".join(["", self.table(metrics), *unscored_note(self.unscored), *binding]), "current")
         return metrics
-
-
-class _Pass:
-    """What one rank gathers during one pass over the data. ``ids`` are the category ids of the model's labels."""
-
-    def __init__(self, annotations: Annotations, ids: list[int | None], groups: np.ndarray) -> None:
-        self.annotations, self.ids, self.groups = annotations, ids, groups
-        known = np.array([id_ is not None for id_ in ids])
-        self.file_labels = np.where(known, positions(annotations.category_ids, np.array([i or 0 for i in ids])), -1)
-        self.images: set[int] = set()
-        self.scorers: dict[str, scoring.Scorer] = {}
-        self.writers: dict[str, ResultsWriter] = {}
-
-    def add(self, image: int, instances: dict[str, Any], max_per_image: int) -> None:
-        image_id = int(self.annotations.image_ids[image])
-        predictions = Predictions(instances, image_id, self.annotations.size(image), len(self.ids))
-        labels = self.file_labels[predictions.labels]
-        if everything := predictions.everything():
-            everything = self.file_labels[everything[0]], everything[1]
-        for kind, scorer in self.scorers.items():
-            scorer.add(image, labels, predictions.scores(kind), partial(predictions.shapes, kind), everything)
-        for kind, writer in self.writers.items():
-            scores = predictions.scores(kind)
-            chosen = scoring.best(scores, max_per_image)
-            chosen = chosen[labels[chosen] >= 0]
-            category_ids = list(map(self.annotations.category_keys.own, labels[chosen].tolist()))
-            writer.add(
-                image,
-                self.annotations.image_keys.own(image),
-                category_ids,
-                scores[chosen],
-                predictions.shapes(kind, chosen),
-            )
-        self.images.add(image)

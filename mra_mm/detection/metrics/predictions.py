@@ -39,7 +39,19 @@ class Predictions:
         """Return the chosen detections' boxes (K, 4) as x, y, width, height, or their RLE masks."""
         if iou_type == "segm":
             return self._masks(chosen.tolist())
-        corners = self._finite("bboxes").reshape(-1, 4)[chosen]
+        return self._boxes("bboxes")[chosen]
+
+    def every_box(self) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
+        """Return the labels, scores and boxes of all detections, scored or not, if the model gives boxes."""
+        if everything := self.everything():
+            return *everything, self._boxes("all_bboxes")
+        return (self.labels, self.scores("bbox"), self._boxes("bboxes")) if "bboxes" in self._instances else None
+
+    def proposals(self) -> np.ndarray | None:
+        return self._boxes("proposals") if "proposals" in self._instances else None
+
+    def _boxes(self, key: str) -> np.ndarray:
+        corners = self._finite(key).reshape(-1, 4)
         return np.hstack([corners[:, :2], corners[:, 2:] - corners[:, :2]])
 
     def _finite(self, key: str) -> np.ndarray:

@@ -37,7 +37,7 @@ class ScoredOnlyHook(Hook):
             return
         caps = {metric.max_per_image for metric in metrics}
         for sample in data_batch["data_samples"]:
-            sample.set_metainfo({"encode_masks": True})
+            sample.set_metainfo(dict(encode_masks=True, keep_proposals=True))
             wanted = [metric.scored_labels(sample.img_id) for metric in metrics]
             if len(caps) == 1 and all(labels is not None for labels in wanted):
                 sample.set_metainfo({"scored": (*caps, np.concatenate(wanted))})

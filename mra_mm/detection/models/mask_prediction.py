@@ -20,9 +20,9 @@ CPU_MASK_BATCH = 32
 class OwnMasksRoIHead(BaseRoIHead):
     """The part that our RoI heads share. It is listed before their stock base class.
 
-    At test time it reads two optional entries of a sample's metainfo, which `ScoredOnlyHook` sets:
+    At test time it reads optional entries of a sample's metainfo, which `ScoredOnlyHook` sets:
     `scored`, a pair (cap, labels) that keeps only those labels among the `cap` best detections,
-    and `encode_masks`, which asks for run-length codes in place of bitmaps.
+    `encode_masks`, which asks for run-length codes in place of bitmaps, and `keep_proposals`.
     """
 
     def mask_branches(self) -> list[tuple[Any, Any]]:
@@ -39,10 +39,12 @@ class OwnMasksRoIHead(BaseRoIHead):
         metas = [sample.metainfo for sample in batch_data_samples]
         # The mask branch pools at the input's scale, and rescales the boxes itself.
         results = self.predict_bbox(x, metas, rpn_results_list, self.test_cfg, rescale and not self.with_mask)
-        results = [
-            _scored(result, *meta["scored"]) if "scored" in meta else result
-            for result, meta in zip(results, metas, strict=True)
-        ]
+        for index, (meta, proposals) in enumerate(zip(metas, rpn_results_list, strict=True)):
+            scale = proposals.bboxes.new_tensor(meta["scale_factor"] if rescale else (1, 1)).repeat(2)
+            if "scored" in meta:
+                results[index] = _scored(results[index], *meta["scored"], scale if self.with_mask else 1)
+            if meta.get("keep_proposals"):
+                results[index].set_metainfo(dict(proposals=proposals.bboxes / scale))
         return self.predict_mask(x, metas, results, rescale) if self.with_mask else results
 
     def predict_mask(
@@ -85,12 +87,14 @@ class OwnMasksRoIHead(BaseRoIHead):
         return self._pool(extractor, x, rois).contiguous(memory_format=torch.channels_last)
 
 
-def _scored(detections: InstanceData, cap: int, labels: Any) -> InstanceData:
+def _scored(detections: InstanceData, cap: int, labels: Any, scale: Tensor | int) -> InstanceData:
     """The cap comes first: a detection that is not scored still takes one of its places.
 
-    It also takes one of its class's places in AP-fixed, so the metainfo keeps `all_labels` and `all_scores`.
+    It also takes one of its class's places in AP-fixed, and may be a wrong class, so the metainfo keeps them all.
     """
     best = detections.scores.argsort(descending=True, stable=True)[:cap]
     kept = detections[best[torch.isin(detections.labels[best], torch.as_tensor(labels, device=best.device))]]
-    kept.set_metainfo({"all_labels": detections.labels, "all_scores": detections.scores})
+    kept.set_metainfo(
+        dict(all_labels=detections.labels, all_scores=detections.scores, all_bboxes=detections.bboxes / scale)
+    )
     return kept

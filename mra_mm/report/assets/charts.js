@@ -1,6 +1,6 @@
 // The charts. Each returns a card, or null when the run lacks its data.
 const { runs, colours } = JSON.parse(document.getElementById("data").textContent);
-const RUN_COLOURS = ["#3b4a6b", "#cc79a7", "#e69f00", "#56b4e9", "#7a52c7", "#8a9a2b"];
+const RUN_COLOURS = ["var(--first)", "#cc79a7", "#e69f00", "#56b4e9", "#7a52c7", "#8a9a2b"];
 const hue = (index) => `hsl(${(index * 137.5) % 360} 65% ${36 + 9 * (index % 3)}%)`;
 const RUN_SERIES = runs.map((run, index) => [run.name, RUN_COLOURS[index] ?? hue(index)]);
 const MOST_CELLS = 100,
@@ -22,10 +22,15 @@ function groupLegend({ groups, classes }) {
   return legend(groups.map((name, group) => [`${name} (${whole(size(group))})`, colours[group]]).reverse());
 }
 
-function describeClass({ classes, groups, score_name }, label) {
-  const { name, count, group, score } = classes;
-  return `${name[label]}\n${whole(count[label])} images, ${groups[group[label]]}\n${score_name} ${percent(score[label])}`;
+function describeClass({ classes, groups, score_name, samples }, label) {
+  const { name, count, group, score } = classes,
+    ends = samples?.by_class.interval[label];
+  const size = `${whole(count[label])} training images, ${groups[group[label]]}`;
+  const sure = ends ? ` (${range(ends)}, from ${whole(samples.by_class.tested[label])} samples)` : "";
+  return `${name[label]}\n${size}\n${score_name} ${percent(score[label])}${sure}`;
 }
+
+const behind = ({ classes, samples }) => `${whole(classes)} classes, ${whole(samples)} samples`;
 
 // Each point is [x, y, label].
 function dotsByGroup(plot, run, points) {
@@ -62,7 +67,9 @@ function groupScores() {
     label = [...new Set(runs.map((run) => run.score_name))].join(" or ");
   const scores = runs.flatMap((run) => run.group_scores).filter((score) => score != null);
   if (!scores.length) return null;
-  const plot = new Plot("Group scores", bare(linear(0, 3, "")), scoreAxis(scores, `${label}, %`));
+  const highs = runs.flatMap((run) => run.group_keys.map((key) => run.samples?.intervals[key]?.[1] ?? 0));
+  const plot = new Plot("Group scores", bare(linear(0, 3, "")), scoreAxis([...scores, ...highs], `${label}, %`));
+  const bars = [];
   const width = Math.min(0.5, 0.84 / runs.length);
   for (const [group, name] of groups.entries()) {
     const middle = 2.5 - group;
@@ -71,10 +78,22 @@ function groupScores() {
       const left = middle + (index - runs.length / 2) * width,
         score = run.group_scores[group];
       if (score != null) plot.bars([[left, left + 0.92 * width, score]], runs.length > 1 ? run.colour : colours[group]);
-      if (runs.length < 5) plot.text(plot.x(left + 0.46 * width), plot.y(score ?? 0) - 4, percent(score));
+      const key = run.group_keys[group],
+        ends = run.samples?.intervals[key],
+        centre = left + 0.46 * width;
+      if (ends)
+        plot.line(
+          ends.map((end) => [centre, end]),
+          "var(--ink)",
+          { "stroke-width": 1.2 },
+        );
+      if (runs.length < 5) plot.text(plot.x(centre), plot.y(ends?.[1] ?? score ?? 0) - 4, percent(score));
+      const sure = ends ? ` (${range(ends)})\n${behind(run.samples.support[key])}` : "";
+      bars.push([left, left + width, `${run.name}\n${name}: ${percent(score)}${sure}`]);
     }
   }
-  const note = "The mean over each group's classes.";
+  plot.onBars(bars, ([, , text]) => text);
+  const note = "The mean over each group's classes. A line is the 95% interval.";
   return card("Group scores", note, plot.node, runs.length > 1 ? legend(RUN_SERIES) : "");
 }
 
@@ -106,7 +125,10 @@ function validationCurves() {
   const names = (values) => [...new Set(values)].join(" or ");
   const score = names(runs.map((run) => run.curve_name)),
     unit = names(runs.map((run) => run.stages[0].unit));
-  return curves("Validation", "The score at each validation during training.", "val", unit, `${score}, %`);
+  return [
+    curves("Validation", "The score at each validation during training.", "val", unit, `${score}, %`),
+    curves("Validation loss", "Cross-entropy. It rises when the model grows too sure.", "val_loss", unit, "loss"),
+  ];
 }
 
 function scoreAgainstCount(run) {
@@ -122,7 +144,7 @@ function scoreAgainstCount(run) {
   );
   const plot = new Plot(title, logarithmic(largest(count), "training images"), yAxis);
   dotsByGroup(plot, run, points);
-  plot.line(runningMean(points), "#1d2433");
+  plot.line(runningMean(points), "var(--ink)");
   plot.onNearest(points, ([, , label]) => describeClass(run, label));
   return card(
     title,
@@ -155,8 +177,11 @@ function confusionMatrix(run) {
     members[cellOf[label]].push(label);
   }
   const matrix = members.map(() => new Array(cells).fill(0)),
-    totals = new Array(cells).fill(0);
+    totals = new Array(cells).fill(0),
+    commonest = new Map();
   for (const [truth, guess, images] of run.confusion) {
+    const place = cellOf[truth] * cells + cellOf[guess];
+    if (images > (commonest.get(place)?.[2] ?? 0)) commonest.set(place, [truth, guess, images]);
     matrix[cellOf[truth]][cellOf[guess]] += images;
     totals[cellOf[truth]] += images;
   }
@@ -180,10 +205,12 @@ function confusionMatrix(run) {
     const row = Math.floor((cells * (y - TOP)) / (BOTTOM - TOP)),
       column = Math.floor((cells * (x - LEFT)) / (RIGHT - LEFT));
     if (matrix[row]?.[column] === undefined) return null;
-    return `true: ${name(members[row])}\npredicted: ${name(members[column])}\n${matrix[row][column]} of ${totals[row]} images`;
+    const pair = size > cells && commonest.get(row * cells + column);
+    const often = pair ? `\nmost often ${run.classes.name[pair[0]]} as ${run.classes.name[pair[1]]}` : "";
+    return `true: ${name(members[row])}\npredicted: ${name(members[column])}\n${matrix[row][column]} of ${totals[row]} images${often}`;
   });
   const merged = size > cells ? ` A cell joins about ${Math.round(size / cells)} classes of like size.` : "";
-  return card(title, `Darker is a larger share of the row.${merged}`, plot.node, groupLegend(run));
+  return card(title, `A stronger shade is a larger share of the row.${merged}`, plot.node, groupLegend(run));
 }
 
 // One path for each of 16 shades. The square root keeps small shares visible.
@@ -197,7 +224,7 @@ function shadeCells(plot, shares) {
           `${corner}V${plot.y(row + 1).toFixed(1)}H${plot.x(column).toFixed(1)}`;
     }
   }
-  for (const [shade, d] of paths.entries()) if (d) plot.add("path", { d, fill: "#1d2f5e", opacity: shade / 16 });
+  for (const [shade, d] of paths.entries()) if (d) plot.add("path", { d, fill: "var(--first)", opacity: shade / 16 });
 }
 
 function reliability(run) {
@@ -211,7 +238,7 @@ function reliability(run) {
   const plot = new Plot(title, linear(0, 100, "confidence, %"), linear(0, 100, "%"));
   plot.bars(
     bins.map((bin) => [bin.left + 0.4, bin.left + width - 0.4, (100 * bin.count) / total]),
-    "#c9d0dd",
+    "var(--axis)",
   );
   plot.line(
     [
@@ -224,15 +251,18 @@ function reliability(run) {
   const points = bins.map((bin) => [(100 * bin.confidence_sum) / bin.count, bin.accuracy, bin.count]);
   plot.line(points, run.colour);
   plot.dots(points, run.colour, 6);
-  plot.onNearest(points, ([x, y, count]) => `${whole(count)} images\nconfidence ${percent(x)}, accuracy ${percent(y)}`);
-  const note = `ECE ${percent(run.scores.ECE)}%. Below the diagonal, the model is too sure.`;
+  plot.onBars(
+    bins.map(({ left }, index) => [left, left + width, ...points[index]]),
+    ([, , x, y, count]) => `${whole(count)} images\nconfidence ${percent(x)}, accuracy ${percent(y)}`,
+  );
+  const note = `The mean gap to the diagonal is the ECE, ${percent(run.scores.ECE)}%. Below it, the model is too sure.`;
   return card(
     title,
     note,
     plot.node,
     legend([
       ["accuracy", run.colour],
-      ["share of the images", "#c9d0dd"],
+      ["share of the images", "var(--axis)"],
     ]),
   );
 }

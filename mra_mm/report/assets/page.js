@@ -8,6 +8,8 @@ const distributions = sameData
   : runs.map((run) => distribution(run, titled("Class distribution", run)));
 const [againstCount, ...others] = [
   scoreAgainstCount,
+  mistakeTable,
+  operatingPoint,
   confusionMatrix,
   mostConfused,
   reliability,
@@ -16,29 +18,27 @@ const [againstCount, ...others] = [
 ].map((chart) => runs.map(chart));
 const rows =
   runs.length === 1
-    ? [[...distributions, groupScores(), ...againstCount, ...others.flat(), lossCurves(), validationCurves()]]
-    : [[...distributions, groupScores(), validationCurves(), lossCurves()], againstCount, ...others];
-function scoreSource({ scored, scored_checkpoint: checkpoint, scored_data: data }) {
-  if (!scored) return "scores from no log";
-  const of = checkpoint ? `, of ${checkpoint} on ${data ?? "unnamed data"}` : ", which does not record their checkpoint";
-  return `scores from the log folder ${scored}${of}`;
+    ? [[...distributions, groupScores(), ...againstCount, ...others.flat(), lossCurves(), ...validationCurves()]]
+    : [[...distributions, groupScores(), ...validationCurves(), lossCurves()], againstCount, ...others];
+
+function source({ name, checkpoint, scored, scored_checkpoint: weights, scored_data: data }) {
+  if (!scored) return `${name} has not been validated yet.`;
+  if (!weights) return `${name}: the scores in ${scored}, which do not record their checkpoint and data.`;
+  const stale = weights === checkpoint ? "" : ` ${checkpoint ?? "The last checkpoint"} has no scores.`;
+  return `${name}: ${weights}, scored on ${data ?? "unnamed data"}.${stale}`;
 }
 
-const sources = runs.map((run) =>
-  html(
-    "p",
-    {},
-    `${run.name}: weights from ${run.checkpoint ?? "no checkpoint"}, ${scoreSource(run)}.`,
-  ),
-);
-
+const UNLIKE = "These runs were scored on different data, so their scores do not compare.";
 document.title = runs.map((run) => run.name).join(" · ");
 document
   .querySelector("main")
   .replaceChildren(
     html("h1", {}, document.title),
+    html("header", {}, ...runs.map((run) => html("p", {}, source(run)))),
+    sameSet ? "" : html("p", { class: "warning" }, UNLIKE),
     rowOf([scoreTable()]),
     ...rows.map(rowOf),
-    rowOf([classTable()]),
-    html("footer", {}, ...sources),
+    rowOf(runs.map(likelyWrongLabels)),
+    html("div", { class: "row" }, classTable()),
+    chosenClass,
   );

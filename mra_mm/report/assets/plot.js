@@ -17,6 +17,8 @@ const svg = (tag, attributes = {}, ...children) => fill(document.createElementNS
 
 const whole = (value) => value.toLocaleString("en");
 const percent = (value) => (value == null ? "–" : value.toFixed(1));
+const signed = (value) => (value == null ? "–" : `${value > 0 ? "+" : ""}${percent(value)}`);
+const range = (ends, show = percent) => ends.map(show).join(" to ");
 const short = (value) => value.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 3 });
 const largest = (values) => values.reduce((a, b) => Math.max(a, b), -Infinity);
 const smallest = (values) => values.reduce((a, b) => Math.min(a, b), Infinity);
@@ -51,11 +53,11 @@ class Plot {
     this.y = (value) => BOTTOM - (BOTTOM - TOP) * yAxis.share(value);
     this.node = svg("svg", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": title });
     for (const tick of yAxis.ticks) {
-      this.add("path", { d: `M${LEFT} ${this.y(tick)}H${RIGHT}`, stroke: "#eceef2" });
+      this.add("path", { d: `M${LEFT} ${this.y(tick)}H${RIGHT}`, stroke: "var(--rule)" });
       this.text(LEFT - 6, this.y(tick) + 4, short(tick), { "text-anchor": "end" });
     }
     for (const tick of xAxis.ticks) this.text(this.x(tick), BOTTOM + 15, short(tick));
-    this.add("path", { d: `M${LEFT} ${TOP}V${BOTTOM}H${RIGHT}`, stroke: "#c5cad3", fill: "none" });
+    this.add("path", { d: `M${LEFT} ${TOP}V${BOTTOM}H${RIGHT}`, stroke: "var(--axis)", fill: "none" });
     this.text((LEFT + RIGHT) / 2, HEIGHT - 6, xAxis.label);
     this.text(-(TOP + BOTTOM) / 2, 11, yAxis.label, { transform: "rotate(-90)" });
   }
@@ -108,13 +110,23 @@ class Plot {
   // `describe` takes a place in the drawing, and returns the text to show there, if any.
   onHover(describe) {
     const tip = document.getElementById("tip");
-    this.node.addEventListener("pointerleave", () => (tip.hidden = true));
-    this.node.addEventListener("pointermove", ({ clientX, clientY }) => {
+    const show = ({ clientX, clientY }) => {
       const { x, y } = new DOMPoint(clientX, clientY).matrixTransform(this.node.getScreenCTM().inverse());
       tip.textContent = describe(x, y) ?? "";
       tip.hidden = !tip.textContent;
       tip.style.left = `${Math.min(clientX + 12, innerWidth - tip.offsetWidth - 20)}px`;
       tip.style.top = `${Math.min(clientY + 14, innerHeight - tip.offsetHeight - 4)}px`;
+    };
+    for (const event of ["pointermove", "pointerdown"]) this.node.addEventListener(event, show);
+    // A finger leaves as soon as it lifts, so its tip stays until the next touch.
+    this.node.addEventListener("pointerleave", ({ pointerType }) => (tip.hidden ||= pointerType !== "touch"));
+  }
+
+  // Each bar is [left, right, ...]. `describe` takes the one that the pointer is over or above.
+  onBars(bars, describe) {
+    this.onHover((x) => {
+      const bar = bars.find(([left, right]) => this.x(left) <= x && x <= this.x(right));
+      return bar && describe(bar);
     });
   }
 
@@ -131,3 +143,6 @@ class Plot {
     });
   }
 }
+
+for (const event of ["pointerdown", "scroll"])
+  addEventListener(event, () => (document.getElementById("tip").hidden = true), { capture: true });

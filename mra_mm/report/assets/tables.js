@@ -6,24 +6,63 @@ const row = (tag, cells) =>
   html("tr", {}, ...cells.map((cell) => (cell.tagName === tag.toUpperCase() ? cell : html(tag, {}, cell))));
 const table = (header, body, attributes = {}) =>
   html("div", { class: "scroll" }, html("table", attributes, html("thead", {}, row("th", header)), body));
-const classCell = ({ classes }, label) =>
-  html("td", { title: classes.name[label] }, swatch(colours[classes.group[label]]), classes.name[label]);
+const classCell = (run, label) => {
+  const name = run.classes.name[label],
+    button = html("button", {}, name);
+  button.addEventListener("click", () => showClass(name));
+  return html("td", { title: name }, swatch(colours[run.classes.group[label]]), run.samples ? button : name);
+};
+// Old runs keep no digest of their data, so there its name decides.
+const scoredRuns = runs.filter((run) => run.scored),
+  setOf = (run) => (scoredRuns.every((each) => each.samples) ? run.samples.data : run.scored_data);
+const sameSet = new Set(scoredRuns.map(setOf).filter(Boolean)).size < 2;
 
 function scoreTable() {
-  const keys = [...new Set(runs.flatMap((run) => Object.keys(run.scores)))];
-  const best = (key) =>
-    (key === "ECE" ? smallest : largest)(runs.map((run) => run.scores[key]).filter((v) => v != null));
-  const cell = (key, value) =>
-    html("td", runs.length > 1 && value === best(key) ? { class: "best" } : {}, percent(value));
+  const titles = [...new Set(runs.flatMap((run) => Object.keys(run.scores)))];
+  const best = (title) =>
+    (title === "ECE" ? smallest : largest)(runs.map((run) => run.scores[title]).filter((v) => v != null));
+  const line = (name, cell) =>
+    row("td", [name, ...titles.map((title) => fill(cell(title), { "data-title": title }, []))]);
+  const small = (text) => (text ? html("small", {}, text) : "");
   const rows = runs.map((run) =>
-    row("td", [html("td", {}, swatch(run.colour), run.name), ...keys.map((key) => cell(key, run.scores[key]))]),
+    line(html("td", {}, swatch(run.colour), run.name), (title) => {
+      const value = run.scores[title],
+        ends = run.samples?.intervals[run.keys[title]];
+      const marks = runs.length > 1 && sameSet && value === best(title) ? { class: "best" } : {};
+      return html("td", marks, percent(value), small(ends && range(ends)));
+    }),
   );
-  const unscored = runs.filter((run) => !run.scored).map((run) => ` ${run.name} has not been validated yet.`);
-  const behind = runs
-    .filter((run) => run.scored_checkpoint && run.scored_checkpoint !== run.checkpoint)
-    .map((run) => ` ${run.name}: ${run.checkpoint ?? "no checkpoint"} has no scores, and these are of ${run.scored_checkpoint}.`);
-  const note = `In percent, from the latest validation or test of each run's checkpoint.${[...unscored, ...behind].join("")}`;
-  return card("Scores", note, table(["run", ...keys], html("tbody", {}, ...rows), { id: "scores" }));
+  for (const run of runs.filter((each) => each.differences))
+    rows.push(
+      line(`${run.name} minus ${runs[0].name}`, (title) => {
+        const [change, ...ends] = run.differences[run.keys[title]] ?? [];
+        return html("td", {}, signed(change), small(ends.length && range(ends, signed)));
+      }),
+    );
+  for (const run of runs.slice(0, sameSet ? 1 : undefined).filter((each) => each.samples))
+    rows.push(
+      line(sameSet ? "classes, samples" : `classes, samples of ${run.name}`, (title) => {
+        const own = run.samples.support[run.keys[title]];
+        return html("td", {}, small(own ? `${whole(own.classes)}, ${whole(own.samples)}` : "–"));
+      }),
+    );
+  const note =
+    "In percent. Below a score is its 95% interval, from resampling the images. It leaves out the spread over seeds. " +
+    "A difference whose interval holds 0 may be chance.";
+  const body = table(["run", ...titles], html("tbody", {}, ...rows), { id: "scores" });
+  return card("Scores", note, body, html("p", {}, groupWords(runs[0])));
+}
+
+function groupWords({ groups, classes, confusion }) {
+  const parts = groups.map((name, group) => {
+    const own = classes.count.filter((_, label) => classes.group[label] === group);
+    const key = confusion ? name : `${name} (AP${name[0]})`;
+    return own.length && `${key}, ${range([smallest(own), largest(own)], whole)}`;
+  });
+  const words = confusion
+    ? "Mean class accuracy counts each class the same. ECE is the mean gap between confidence and accuracy."
+    : "AP is the area under a class's curve of precision and recall, averaged over the classes.";
+  return `The groups are classes by their training images: ${parts.filter(Boolean).reverse().join("; ")}. ${words}`;
 }
 
 function mostConfused(run) {
@@ -46,18 +85,40 @@ function mostConfused(run) {
 function classColumns() {
   const [first] = runs,
     { name, count, group } = first.classes;
-  const scores = ({ classes }) => {
-    if (name.every((own, label) => own === classes.name[label])) return classes.score;
-    const byName = new Map(classes.name.map((own, label) => [own, classes.score[label]]));
+  const aligned = ({ classes }, values) => {
+    if (name.every((own, label) => own === classes.name[label])) return values;
+    const byName = new Map(classes.name.map((own, label) => [own, values[label]]));
     return name.map((own) => byName.get(own));
   };
   const title = (run) => (runs.length > 1 ? run.name : `${run.score_name}, %`);
-  return [
+  const scores = runs.map((run) => aligned(run, run.classes.score)),
+    own = first.samples?.by_class;
+  const changes = () => scores[1].map((score, at) => (score == null || scores[0][at] == null ? null : score - scores[0][at]));
+  const columns = [
     { title: "class", values: name, show: (_, label) => classCell(first, label) },
-    { title: "images", values: count, show: whole },
-    { title: "group", values: group, show: (index) => first.groups[index] },
-    ...runs.map((run) => ({ title: title(run), values: scores(run), show: percent })),
+    { title: "images", values: count, show: whole, minor: runs.length > 1 },
+    { title: "group", values: group, show: (index) => first.groups[index], minor: true },
+    ...runs.map((run, index) => ({ title: title(run), values: scores[index], show: percent })),
+    runs.length === 2 && sameSet && { title: "difference", values: changes(), show: signed },
+    runs.length === 1 &&
+      own && {
+        title: "95% interval",
+        values: own.interval.map((ends) => ends?.[1]),
+        show: (high, label) => (high == null ? "–" : range(own.interval[label])),
+        minor: true,
+      },
+    own && sameSet && { title: "samples", values: own.tested, show: whole, minor: true },
+    ...runs.map(
+      (run) =>
+        run.classes.box && {
+          title: titled("box AP", run),
+          values: aligned(run, run.classes.box),
+          show: percent,
+          minor: true,
+        },
+    ),
   ];
+  return columns.filter(Boolean);
 }
 
 function classTable() {
@@ -66,8 +127,9 @@ function classTable() {
     body = html("tbody"),
     status = html("span");
   const search = html("input", { type: "search", placeholder: "Find a class", "aria-label": "Find a class" });
+  const rank = (minor) => (minor ? { class: "minor" } : {}); // a narrow window hides those
   const [previous, next] = ["Previous", "Next"].map((text) => html("button", {}, text));
-  const header = columns.map(({ title }) => html("th", {}, html("button", {}, title)));
+  const header = columns.map(({ title, minor }) => html("th", rank(minor), html("button", {}, title)));
   const collator = new Intl.Collator("en", { numeric: true });
   let order = [...runs[0].byCount],
     start = 0;
@@ -80,7 +142,9 @@ function classTable() {
       ...shown.map((label) =>
         row(
           "td",
-          columns.map(({ values, show }) => show(values[label], label)),
+          columns.map(({ values, show, minor }, index) =>
+            index ? html("td", rank(minor), show(values[label], label)) : show(values[label], label),
+          ),
         ),
       ),
     );
@@ -108,5 +172,5 @@ function classTable() {
   next.addEventListener("click", () => show(start + PAGE_ROWS));
   show(0);
   const controls = html("div", { class: "controls" }, search, previous, next, status);
-  return card("Classes", "Click a heading to sort.", controls, table(header, body, { id: "classes" }));
+  return card("Classes", `Click a heading to sort${runs[0].samples ? ", or a class to see its mistakes" : ""}.`, controls, table(header, body, { id: "classes" }));
 }

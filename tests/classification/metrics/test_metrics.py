@@ -13,7 +13,7 @@ def evaluate(sizes, labels, scores):
     metric.set_counts(counts_of(sizes))
     rows = zip(labels, torch.as_tensor(scores), strict=True)
     metric.process(None, [dict(gt_label=torch.tensor([label]), pred_score=row) for label, row in rows])
-    assert all(len(result) == 3 for result in metric.results)  # not a score for each class
+    assert all(len(result) == 29 for result in metric.results)  # not a score for each class
     return {key.removeprefix("shots/"): value for key, value in metric.evaluate(len(labels)).items()}, metric.details
 
 
@@ -44,3 +44,21 @@ def test_equals_scikit_learn():
 def test_what_cannot_be_scored_is_refused(label, scores, message):
     with pytest.raises(UserError, match=message):
         evaluate([5, 5], [label], [scores])
+
+
+def test_calibration_bins_are_closed_on_the_right():
+    scores = [[0.6, 0.4], [0.59, 0.41], [0.61, 0.39], [1.0, 0]]
+    assert evaluate([5, 5], [0, 1, 0, 1], scores)[0]["ece"] == pytest.approx(100 * (0.19 + 0.39 + 1) / 4)
+
+
+def test_the_temperature_of_a_model_that_is_twice_too_sure_is_2():
+    torch.manual_seed(0)
+    metric, logits = ShotGroupMetric(), 2 * torch.randn(3000, 5)
+    labels, scores = torch.multinomial(logits.softmax(1), 1), (2 * logits).softmax(1)
+    metric.set_counts(counts_of([9] * 5))
+    metric.process(None, [dict(gt_label=label, pred_score=row) for label, row in zip(labels, scores, strict=True)])
+    metric.evaluate(3000)
+    assert metric.samples.choose_point() == dict(temperature=2)
+    assert metric.samples.loss == pytest.approx(reference.log_loss(labels, scores), rel=1e-3)
+    calibrated = evaluate([9] * 5, labels[:, 0].tolist(), logits.softmax(1))[0]["ece"]
+    assert 100 * metric.samples.calibration_error(2) == pytest.approx(calibrated, abs=0.01)
