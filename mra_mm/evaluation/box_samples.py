@@ -51,7 +51,7 @@ class BoxSamples(Samples):
         return next(iter(self.tables.values()))
 
     def measures(self, resampled: bool = True, groups: Mapping[str, str] | None = None) -> dict[str, Measure]:
-        found, own = {}, self.regrouped(groups)
+        found, own = dict[str, Measure](), self.regrouped(groups)
         for kind, table in self.tables.items():
             curves = [Curves(*table, len(self.names), area) for area in range(len(AREAS))]
             rows = []

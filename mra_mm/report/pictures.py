@@ -30,13 +30,9 @@ def pictures(folder: Path, samples: Samples, scores: Sequence[float | None], bud
     mistakes, labels, examples = samples.mistakes(), own_labels(samples), _examples(folder)
     mistakes = mistakes[np.argsort(-mistakes["score"], kind="stable")]
     order, bounds = group_by(mistakes["label"], len(samples.names))
-    picture, sizes = (
-        _painter(
-            folder,
-            Reading(**{key: tuple(each) if isinstance(each, list) else each for key, each in samples.reading.items()}),
-        ),
-        getattr(samples, "sizes", None),
-    )
+    ends = samples.reading.get("value_range")
+    picture = _painter(folder, Reading(samples.reading.get("background"), ends and (ends[0], ends[1])))
+    sizes = getattr(samples, "sizes", None)
 
     def of_mistake(row: Any) -> list[str | None]:
         kind, other, image = samples.kinds[row["kind"]].replace("_", " "), row["other"], row["image"]

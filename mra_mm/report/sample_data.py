@@ -23,7 +23,7 @@ def sample_data(samples: Samples, measures: dict[str, Measure], point: Point, sc
     tested, measure = samples.class_scores(measures).get(score_key) or (np.zeros(0), None)
     sizes = dict(zip(tested.tolist(), measure.samples.tolist(), strict=True)) if measure else {}
     ends = analysis.class_intervals(samples, measures).get(score_key, {})
-    rows = [found["class_errors"][label] if label >= 0 else {} for label in labels]
+    rows: list[Data] = [found["class_errors"][label] if label >= 0 else {} for label in labels]
     by_class = dict(
         tested=[sizes.get(label, 0) for label in labels],
         interval=[_scaled(ends.get(label), scale) for label in labels],

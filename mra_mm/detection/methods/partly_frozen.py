@@ -20,7 +20,7 @@ class PartlyFrozenRCNN(LongTailRCNN):
     """
 
     stock_type = "MaskRCNN"
-    training_only = ("train_only",)
+    training_only: tuple[str, ...] = ("train_only",)
 
     def __init__(self, train_only: Sequence[str] | None = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)

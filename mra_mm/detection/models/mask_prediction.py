@@ -42,7 +42,8 @@ class OwnMasksRoIHead(BaseRoIHead):
         for index, (meta, proposals) in enumerate(zip(metas, rpn_results_list, strict=True)):
             scale = proposals.bboxes.new_tensor(meta["scale_factor"] if rescale else (1, 1)).repeat(2)
             if "scored" in meta:
-                results[index] = _scored(results[index], *meta["scored"], scale if self.with_mask else 1)
+                cap, labels = meta["scored"]
+                results[index] = _scored(results[index], cap, labels, scale if self.with_mask else 1)
             if meta.get("keep_proposals"):
                 results[index].set_metainfo(dict(proposals=proposals.bboxes / scale))
         return self.predict_mask(x, metas, results, rescale) if self.with_mask else results
