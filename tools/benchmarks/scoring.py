@@ -20,6 +20,7 @@ from harness import Cost, in_new_process, report
 from pycocotools import mask as coco_mask
 
 import mra_mm.detection  # noqa: F401
+from mra_mm.evaluation.analysis_text import analyse
 
 from mmdet.registry import METRICS  # isort: skip
 
@@ -44,8 +45,9 @@ def predictions(data: GeneratedLvis, scored: int) -> Iterator[dict[str, Any]]:
         yield dict(img_id=index + 1, ori_shape=data.size, pred_instances=instances)
 
 
-def run(kind: str, images: int, args: argparse.Namespace) -> tuple[float, float, dict[str, float]]:
-    """Return the seconds inside the metric, from opening the file on; those after the last batch; and the scores."""
+def run(kind: str, images: int, args: argparse.Namespace) -> tuple[float, float, float, dict[str, float]]:
+    """Return the seconds inside the metric, from opening the file on; those after the last batch; those that
+    intervals and errors then take; and the scores."""
     np.float = float  # which lvis-api uses and NumPy has removed
     data = GeneratedLvis(images, args.classes, args.per_image, tuple(args.size))
     with tempfile.TemporaryDirectory() as root, contextlib.redirect_stdout(sys.stderr):
@@ -62,7 +64,10 @@ def run(kind: str, images: int, args: argparse.Namespace) -> tuple[float, float,
         start = time.perf_counter()
         scores = metric.evaluate(images)
         at_end = time.perf_counter() - start
-    return seconds + at_end, at_end, scores
+    start = time.perf_counter()
+    if images == args.images and kind == "LVISGroupMetric":
+        analyse(metric.samples, str, True, True, metric.samples.choose_point())
+    return seconds + at_end, at_end, time.perf_counter() - start, scores
 
 
 def main() -> None:
@@ -75,18 +80,19 @@ def main() -> None:
     parser.add_argument("--scored", type=int, default=40, help="detections an image whose class is annotated in it")
     args = parser.parse_args()
     if args.stock_images:
-        (ours, _, scores), our_peak = in_new_process(run, "LVISGroupMetric", args.stock_images, args)
-        (stock, _, expected), stock_peak = in_new_process(run, "LVISMetric", args.stock_images, args)
+        (ours, *_, scores), our_peak = in_new_process(run, "LVISGroupMetric", args.stock_images, args)
+        (stock, *_, expected), stock_peak = in_new_process(run, "LVISMetric", args.stock_images, args)
         # Stock rounds to three digits, and sorts masks into sizes by their boxes.
         keys = [key for key in scores if not key.endswith(("segm_APs", "segm_APm", "segm_APl"))]
         if wrong := [key for key in keys if abs(scores[key] - expected[key]) > 5.01e-4]:
             sys.exit(f"The scores differ: {[(key, scores[key], expected[key]) for key in wrong]}")
         report([(f"{args.stock_images} images", Cost(stock, stock_peak), Cost(ours, our_peak))])
     if args.images:
-        (seconds, at_end, _), peak = in_new_process(run, "LVISGroupMetric", args.images, args)
+        (seconds, at_end, more, _), peak = in_new_process(run, "LVISGroupMetric", args.images, args)
         print(
             f"Ours on {args.images} images: {seconds:.1f} s, {at_end:.1f} s of it after the last batch, {peak:.0f} MB"
         )
+        print(f"With intervals and errors: {seconds + more:.1f} s, {1 + more / seconds:.2f} times as long")
 
 
 if __name__ == "__main__":
