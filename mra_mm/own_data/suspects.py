@@ -111,7 +111,9 @@ class _Cuts:
             self.owners, self.labels, self.boxes = owners[kept], own.labels[kept], own.boxes[kept]
         sample = sample_of(self.owners, self.labels, np.arange(len(split.files)))
         reading = choose_reading([split.paths[image] for image in sample])
-        self.image = lru_cache(1)(lambda image: annotated_image(split.paths[image], reading, own and own.size(image)))
+        self.image = lru_cache(1)(
+            lambda image: annotated_image(split.paths[image], reading, own.size(image) if own else None)
+        )
 
     def box(self, index: int) -> list[float] | None:
         return None if self.boxes is None else self.boxes[index].round(2).tolist()

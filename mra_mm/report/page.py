@@ -55,7 +55,7 @@ def write_report(
     inside = [file for file in outputs if any(file.resolve().is_relative_to(each.resolve()) for each in folders)]
     check_outputs(outputs, [file for file in inside if file.is_file() and not _is_own(file)], force, _is_own)
     named = zip(tqdm(folders, "Reading runs", delay=2, leave=False), run_names(folders), strict=True)
-    found = [
+    found: list[Data] = [
         read_run(folder, best, pictures * PICTURE_BYTES / len(folders)) | dict(name=name) for folder, name in named
     ]
     if len({each["task"] for each in found}) > 1:
