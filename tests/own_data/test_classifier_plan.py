@@ -8,7 +8,7 @@ from mra_mm.own_data.machine import Machine, Seconds
 from mra_mm.own_data.methods import METHODS
 from mra_mm.own_data.networks import ResNet, Timm
 
-VIT = Timm("vit", {}, None, [], [], tuple(range(56, 225, 14)), 12, 14)
+VIT = Timm("vit", {}, None, [], [], tuple(range(56, 225, 14)), 12, 14, 384)
 CPU = Machine(1, 16 * 10**9)
 
 
