@@ -24,7 +24,7 @@ from mra_mm.longtail.counts import require_same_classes
 from mra_mm.outputs import check_outputs
 from mra_mm.runs.folder import CONFIG_SUFFIXES, TESTS_FOLDER
 from mra_mm.runs.logs import starts
-from mra_mm.runs.operating_points import store_point
+from mra_mm.runs.operating_points import point_key, store_point
 
 from .trained import Trained, open_trained
 
@@ -115,7 +115,7 @@ def test(
         stored = trained.point if trained else {}
         if calibrate and trained:
             stored = metric.samples.choose_point() | dict(data=runner.message_hub.get_info(HUB_KEY)["data"])
-            store_point(trained.checkpoint.parent, trained.weights, stored)
+            store_point(trained.checkpoint.parent, point_key(trained.checkpoint, trained.weights), stored)
         errors = errors or calibrate or bool(point)
         more, text = analyse(metric.samples, lambda key: f"{metric.prefix}/{key}", intervals, errors, point or stored)
         echo(f"\n{text}")

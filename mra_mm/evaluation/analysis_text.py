@@ -13,8 +13,8 @@ MOST_CONFUSED = 10
 
 
 def support_line(support: Data) -> str:
-    parts = (f"{key.replace('_', ' ')} {each['classes']:,} and {each['samples']:,}" for key, each in support.items())
-    return f"Classes and samples behind the scores: {'; '.join(parts)}."
+    parts = (f"{key.replace('_', ' ')} {each['classes']:,} / {each['samples']:,}" for key, each in support.items())
+    return f"Classes / samples behind the scores: {'; '.join(parts)}."
 
 
 def analyse(

@@ -1,5 +1,6 @@
 """A classifier's temperature or a detector's thresholds, kept in the run's folder for each set of weights."""
 
+import hashlib
 import json
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,16 @@ def store_point(folder: Path, weights: str, point: Point) -> None:
 def stored_point(path: Path, checkpoint: Checkpoint) -> Point:
     """Return that of the checkpoint at `path`, which is empty if none was chosen. An export holds its own."""
     own = our_meta(checkpoint).get("operating_point") or {}
-    return _points(path.parent).get(weights_id(checkpoint["meta"]), own)
+    points = _points(path.parent)
+    return points.get(point_key(path, weights_id(checkpoint["meta"])), own) if points else own
+
+
+def point_key(path: Path, weights: str) -> str:
+    """Weights that record no step, as an export's, are known by their file's content."""
+    if not weights.endswith("@None"):
+        return weights
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def _points(folder: Path) -> dict[str, Point]:

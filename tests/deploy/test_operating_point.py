@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
 import mra_mm
@@ -67,5 +68,9 @@ def test_validation_chooses_the_thresholds_that_predict_and_test_use(command, mo
     found = mra_mm.test(run, errors=True)
     assert found["operating_point"]["all"]["f1"] > mra_mm.test(run, threshold=0.05)["operating_point"]["all"]["f1"]
     assert found["proposal_recall"]["all"] == 1 and [each["threshold"] for each in found["class_errors"]] == thresholds
+    mra_mm.test("exported", "d/val.json", calibrate=True)
+    assert mra_mm.load("exported").operating_point["data"].endswith("val.json")
+    torch.save(torch.load("exported/model.pth") | dict(other="weights"), "exported/model.pth")
+    assert not mra_mm.load("exported").operating_point["data"].endswith("val.json")
     shutil.move(run, "moved")
     assert mra_mm.load("moved").operating_point["thresholds"] == thresholds

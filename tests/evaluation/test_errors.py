@@ -126,7 +126,7 @@ def test_the_command_names_the_wrong_class_and_gives_the_rates_at_a_threshold(co
     assert result["operating_point"]["all"]["f1"] == pytest.approx(2 / 9)
     assert result["support"]["AP"] == dict(classes=3, samples=3)
     assert result["intervals"]["AP"][0] < 0.05 and result["intervals"]["AP"][1] > 0.9
-    assert all(each in command(*arguments) for each in ("AP 3 and 3", "95% interval", "taken for", "F1"))
+    assert all(each in command(*arguments) for each in ("AP 3 / 3", "95% interval", "taken for", "F1"))
 
 
 def test_a_class_with_few_objects_takes_its_groups_threshold_and_one_with_many_its_own():
