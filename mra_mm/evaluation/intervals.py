@@ -60,7 +60,7 @@ def difference(first: Sequence[Measure], second: Sequence[Measure]) -> tuple[flo
     from scipy.special import stdtrit
 
     before, after = (np.mean([each.values for each in seeds], 0) for seeds in (first, second))
-    change = first[0]._replace(values=after - before)
+    change = Measure(after - before, first[0].images, first[0].samples)
     variance, size = _spread(change)
     parts = [(variance + 0.25 / (size + 1) ** 2, max(1, size - 1))]  # a few images that agree prove little
     for seeds in (each for each in (first, second) if len(each) > 1):

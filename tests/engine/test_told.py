@@ -134,7 +134,7 @@ def test_a_few_steps_of_a_config_from_init(command, monkeypatch, task):
     monkeypatch.setattr(Machine, "here", lambda: Machine(1, 10**10))
     if task == "detection":
         write_coco(Path("d/a.json"), Path("d"), [[1]] * 5, {1: "a"})
-        small = ["train_dataloader.dataset.pipeline.3.short_sides=[64]", "model.test_cfg.rpn.max_per_img=10"]
+        small = ["train_dataloader.dataset.pipeline.2.short_sides=[64]", "model.test_cfg.rpn.max_per_img=10"]
     else:
         write_classes(Path("d"), dict(a=13, b=13))
         small = []

@@ -106,7 +106,7 @@ def test_a_format_is_a_data_set_in_a_config_and_goes_through_every_command(comma
     monkeypatch.setattr(Machine, "here", lambda: Machine(1, 10**10))
     cfg = mra_mm.engine.load_config(mra_mm.init(root), {"model.backbone.init_cfg": None, "param_scheduler": []})
     cfg.train_cfg.max_iters, cfg.model.test_cfg.rpn.max_per_img = 1, 10
-    cfg.train_dataloader.dataset.pipeline[3].short_sides = (64,)
+    cfg.train_dataloader.dataset.pipeline[-2].short_sides = (64,)
     for loader in (cfg.val_dataloader, cfg.test_dataloader):
         loader.dataset.pipeline[1].scale = (64, 64)
     run = mra_mm.train(cfg)

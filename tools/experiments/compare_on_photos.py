@@ -104,7 +104,7 @@ def run(photos: Photos, scored: Path, method: str, sampling: str, steps: int, se
 def main(argv: list[str] | None = None) -> None:
     parser = make_parser(__doc__, METHODS, steps=4000)
     parser.add_argument("run", type=Path, help="of a detector on tokens")
-    parser.add_argument("scored", type=Path, help="a COCO file, whose images lie with those of the run's validation")
+    parser.add_argument("scored", type=Path, help="a COCO file, whose images lie with those of the run's test set")
     parser.add_argument("--features", choices=FEATURES, default="tokens")
     parser.add_argument("--work-dir", type=Path, default=Path("work_dirs/compare_on_photos"), help="keeps the RoIs")
     args = parser.parse_args(argv)

@@ -20,12 +20,12 @@ Image = dict[str, Any]
 
 def stored_rois(run: Path, scored: Path, folder: Path) -> tuple[Trained, list[Image], list[Image]]:
     """Return the run, the images that it trained on, and those of the COCO file `scored`, whose images lie with its
-    validation set's. Each has `boxes`, `labels` if it trains, `id` and the `FEATURES`."""
+    test set's. Each has `boxes`, `labels` if it trains, `id` and the `FEATURES`."""
     with own_call():
         trained = open_trained(run)
     init_default_scope("mmdet")
     sets = {"train": trained.cfg.train_dataloader.dataset}
-    sets[scored.stem] = dict(trained.cfg.val_dataloader.dataset, ann_file=str(scored.absolute()))
+    sets[scored.stem] = dict(trained.cfg.test_dataloader.dataset, ann_file=str(scored.absolute()))
     files = [folder / f"{run.absolute().name}_{name}.pt" for name in sets]
     folder.mkdir(parents=True, exist_ok=True)
     for file, dataset in zip(files, sets.values(), strict=True):

@@ -59,6 +59,6 @@ def test_the_temperature_of_a_model_that_is_twice_too_sure_is_2():
     metric.process(None, [dict(gt_label=label, pred_score=row) for label, row in zip(labels, scores, strict=True)])
     metric.evaluate(3000)
     assert metric.samples.choose_point() == dict(temperature=2)
-    assert metric.samples.loss == pytest.approx(reference.log_loss(labels, scores), rel=1e-3)
+    assert metric.samples.loss == pytest.approx(reference.log_loss(labels.numpy(), scores.numpy()), rel=1e-3)
     calibrated = evaluate([9] * 5, labels[:, 0].tolist(), logits.softmax(1))[0]["ece"]
     assert 100 * metric.samples.calibration_error(2) == pytest.approx(calibrated, abs=0.01)
