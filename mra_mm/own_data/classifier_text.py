@@ -75,7 +75,9 @@ def _timm(plan: ClassifierPlan, network: Timm, classes: int, sets: Sets) -> tupl
         rate = f"{(2e-5 if network.is_vit else 1e-4) * 224 / plan.size * math.sqrt(plan.batch / 16):.2g}"
         lines.append(f"optim_wrapper = dict(optimizer=dict(lr={rate}))")
     if plan.steps >= 20:
-        lines.append(f"_base_.param_scheduler[0].end = {plan.steps // 10}  # steps of warm-up")
+        # SGD's first steps can wreck a network through its adapters, so a short run warms those up for longer.
+        warm_up = max(plan.steps // 10, min(20, plan.steps // 2) * (plan.method.tunes == "adapters"))
+        lines.append(f"_base_.param_scheduler[0].end = {warm_up}  # steps of warm-up")
     model = [
         f"backbone=dict({', '.join(backbone)})",
         f"head=dict({head})",

@@ -200,3 +200,8 @@ def test_choices_that_cannot_work_are_refused(command, start):
     }.items():
         assert message in command("init", data, *arguments, fails=True)
     assert not Path("d.py").exists()
+
+
+def test_a_short_run_warms_its_adapters_up_for_20_steps(init):
+    cfg = init(write_colours("d", blue=3, red=3), "--method", "lift", "--minutes", 0.25)
+    assert 40 <= cfg.train_cfg.max_epochs * cfg.sampler.images // 16 < 200 and cfg.param_scheduler[0].end == 20
