@@ -203,5 +203,5 @@ def test_choices_that_cannot_work_are_refused(command, start):
 
 
 def test_a_short_run_warms_its_adapters_up_for_20_steps(init):
-    cfg = init(write_colours("d", blue=3, red=3), "--method", "lift", "--minutes", 0.25)
+    cfg = init(write_colours("d", blue=8, red=8), "--method", "lift")
     assert 40 <= cfg.train_cfg.max_epochs * cfg.sampler.images // 16 < 200 and cfg.param_scheduler[0].end == 20
