@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from mra_mm.engine.declarations import Entry, inference_parameters
 from mra_mm.engine.predictor import loaded
 from mra_mm.engine.read_pixels import take_reading
+from mra_mm.engine.score_record import innermost
 from mra_mm.engine.task import Task, metrics_of, plain_entry, plain_loader
 from mra_mm.formats.split import Split
 from mra_mm.longtail.groups import SHOT_GROUPS, SHOT_THRESHOLDS
@@ -65,9 +66,7 @@ class ClassificationTask(Task):
         cfg.test_evaluator = metrics if ours else [*metrics, dict(type=self.metric)]
 
     def keep_classes(self, loader: Entry, classes: Callable[[], Sequence[str]]) -> None:
-        dataset = loader["dataset"]
-        while isinstance(dataset, dict) and "dataset" in dataset:
-            dataset = dataset["dataset"]
+        dataset = innermost(loader["dataset"])
         if isinstance(dataset, dict) and DATASETS.get(str(dataset.get("type"))) is LabelledImages:
             dataset["trained_classes"] = list(classes())
 

@@ -15,6 +15,7 @@ from mra_mm.evaluation.class_samples import ClassSamples
 from mra_mm.evaluation.samples import Samples
 from mra_mm.formats.roles import role
 from mra_mm.longtail.counts import class_pairs, instance_labels
+from mra_mm.ops.ranges import places_among_equals
 from mra_mm.publishing import publish_text
 from mra_mm.runs.operating_points import store_point
 from mra_mm.runs.scores import EXAMPLES_FILE, SAMPLES_FILE
@@ -53,7 +54,7 @@ class SamplesHook(Hook):
         images, labels = instance_labels(dataset)
         images, labels = class_pairs(images, labels, labels.max(initial=0) + 1)
         order = np.argsort(labels, kind="stable")
-        first = order[np.arange(len(order)) - np.searchsorted(labels[order], labels[order]) < EXAMPLES]
+        first = order[places_among_equals(labels[order]) < EXAMPLES]
         for image, label in zip(images[first].tolist(), labels[first].tolist(), strict=True):
             if (record := _record(dataset, image)).get("img_path"):
                 examples.setdefault(label, []).append(_example(record, label))

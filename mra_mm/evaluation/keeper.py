@@ -7,6 +7,7 @@ import numpy as np
 
 from mra_mm.formats.annotations import Annotations
 from mra_mm.longtail.groups import LVIS_GROUPS
+from mra_mm.ops.ranges import places_among_equals
 
 from .box_samples import BoxSamples
 from .matching import Overlaps, best_on_objects, joined, matched, overlaps
@@ -25,7 +26,7 @@ class Keeper:
         """Take the detections that are scored, best first. Only `cap` of each class count."""
         if len(labels) > cap:
             order = np.argsort(labels, kind="stable")
-            kept = np.sort(order[np.arange(len(order)) - np.searchsorted(labels[order], labels[order]) < cap])
+            kept = np.sort(order[places_among_equals(labels[order]) < cap])
             labels, scores, shapes = labels[kept], scores[kept], np.asarray(shapes)[kept]
         spared = (labels[:, None] == self.annotations.not_exhaustive_labels(image)).any(1)
         self.images[image] = overlaps(truth, labels, scores, shapes, spared)

@@ -6,6 +6,7 @@ import numpy as np
 
 from mra_mm.errors import UserError
 from mra_mm.longtail.counts import class_pairs
+from mra_mm.ops.ranges import places_among_equals
 
 
 def long_tail_counts(largest: int, num_classes: int, imbalance: float, profile: str = "exp") -> list[int]:
@@ -38,5 +39,5 @@ def images_for_means(images: np.ndarray, labels: np.ndarray, per_class: int | No
     """
     images, labels = class_pairs(images, labels, labels.max(initial=0) + 1)
     order = np.lexsort((np.random.default_rng(0).permutation(images.max(initial=0) + 1)[images], labels))
-    place = np.arange(len(order)) - np.searchsorted(labels[order], labels[order])
+    place = places_among_equals(labels[order])
     return np.unique(images[order[place < (per_class or len(order))]])

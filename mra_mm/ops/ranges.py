@@ -26,3 +26,8 @@ def group_by(keys: np.ndarray, num_keys: int) -> tuple[np.ndarray, np.ndarray]:
 def bounds_of(lengths: Any) -> np.ndarray:
     """Return where each of these ranges starts when they follow each other, and where the last one ends."""
     return np.concatenate([[0], np.cumsum(lengths)]).astype(np.int64)
+
+
+def places_among_equals(keys: np.ndarray) -> np.ndarray:
+    """Number each run of equal keys, which are sorted, from 0."""
+    return np.arange(len(keys)) - np.searchsorted(keys, keys)

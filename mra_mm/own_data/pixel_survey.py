@@ -4,6 +4,7 @@ import numpy as np
 
 from mra_mm.errors import UserError
 from mra_mm.formats.images import ImageFile, Reading
+from mra_mm.ops.ranges import places_among_equals
 
 SAMPLE, PER_CLASS = 300, 2
 BACKGROUNDS = (255, 0, 128)
@@ -14,7 +15,7 @@ BULK, HEADROOM = (0.1, 99.9), 3
 def sample_of(images: np.ndarray, labels: np.ndarray, total: np.ndarray) -> np.ndarray:
     """Return some of the `total` images, evenly spread, and each class's first. `images` (N,) show `labels` (N,)."""
     order = np.argsort(labels, kind="stable")
-    firsts = order[np.arange(len(order)) - np.searchsorted(labels[order], labels[order]) < PER_CLASS]
+    firsts = order[places_among_equals(labels[order]) < PER_CLASS]
     return np.union1d(total[:: max(1, len(total) // SAMPLE)], images[firsts][:: max(1, len(firsts) // (4 * SAMPLE))])
 
 

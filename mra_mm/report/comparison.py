@@ -71,10 +71,11 @@ def _seeds(folder: Path) -> list[Path]:
 
 
 def _on_one_set(runs: list[Path], best: bool) -> dict[Path, Kept]:
-    every = {run: {each.samples.data: each for each in reversed([*kept_samples(run, best)])} for run in runs}
+    kept = {run: list(kept_samples(run, best)) for run in runs}
+    every = {run: {each.samples.data: each for each in reversed(own)} for run, own in kept.items()}
     if lacking := [run for run, own in every.items() if not own]:
         raise UserError(f"{lacking[0]} has kept no sample's result for its checkpoint. Run: mra-mm test {lacking[0]}")
-    for each in kept_samples(runs[0], best):
+    for each in kept[runs[0]]:
         if all(each.samples.data in own for own in every.values()):
             return {run: own[each.samples.data] for run, own in every.items()}
     sets = (f"{run} on {' and '.join(str(each.data) for each in own.values())}" for run, own in every.items())

@@ -3,16 +3,15 @@
 import hashlib
 import json
 from pathlib import Path
-from typing import Any
 
 from mra_mm.errors import UserError
+from mra_mm.evaluation.samples import Point
 from mra_mm.publishing import publish_text
 
 from .checkpoints import Checkpoint, our_meta
 from .scores import weights_id
 
 POINTS_FILE = "operating_points.json"
-Point = dict[str, Any]
 
 
 def store_point(folder: Path, weights: str, point: Point) -> None:

@@ -12,6 +12,7 @@ from mra_mm.engine.task import bare_model
 from mra_mm.errors import UserError
 from mra_mm.functional.class_means import class_means, whitening
 from mra_mm.longtail.counts import instance_labels
+from mra_mm.ops.ranges import places_among_equals
 from mra_mm.runs.checkpoints import Checkpoint, stored_labels
 
 from .first_pass import classifier_of, training_features
@@ -70,7 +71,7 @@ class ClassMeansHook(Hook):
         random = np.random.default_rng(runner.seed)
         order = random.permutation(len(labels))
         order = order[np.argsort(labels[order], kind="stable")]
-        place = np.arange(len(order)) - np.searchsorted(labels[order], labels[order])
+        place = places_among_equals(labels[order])
         wanted = np.isin(labels[order], np.concatenate(list(new.values()))) | (not has_centre)
         chosen = order[wanted & (place < (self.per_class or len(order)))]
         features = training_features(runner, model, indices[chosen])
